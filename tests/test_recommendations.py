@@ -2,9 +2,13 @@
 
 import datetime
 import pickle
+import random
+import subprocess
 import sys
 import warnings
+from itertools import product
 
+import numpy as np
 import oracle
 import pyarrow as pa
 import pytest
@@ -14,7 +18,7 @@ from hypothesis import strategies as st
 from oracle import build_long_table, generate_baskets, parse_baskets
 
 from toivonen_sql import InputError, OptionError, ToivonenWarning, mine
-from toivonen_sql.analysis import recommendations
+from toivonen_sql.analysis import batch_recommender
 
 LONG_LAYOUT = {"basket": "basket", "item": "item"}
 
@@ -25,13 +29,13 @@ def list_items(table):
 
 def find_expected_recommendations(rules, item_counts, basket, n, exclude=(), fallback=None):
     """Return (item, antecedent, count) for the first matching rule of each item."""
-    offers = [(rule["consequent"][0], rule["antecedent"], rule["count"]) for rule in rules]
+    matches = [(rule["consequent"][0], rule["antecedent"], rule["count"]) for rule in rules]
     if fallback:
-        offers += [
+        matches += [
             (item, [], item_counts[item]) for item in sorted(item_counts, key=lambda i: (-item_counts[i], i))
         ]
     best = {}
-    for item, antecedent, count in offers:
+    for item, antecedent, count in matches:
         if set(antecedent) <= set(basket) and item not in (*basket, *exclude):
             best.setdefault(item, (item, antecedent, count))
     return list(best.values())[:n]
@@ -40,6 +44,12 @@ def find_expected_recommendations(rules, item_counts, basket, n, exclude=(), fal
 @pytest.fixture(scope="module")
 def result():
     return mine(parse_baskets("pq*3 pr*2 s*6 t*2 u"), min_count=2)
+
+
+@pytest.fixture(scope="module")
+def hierarchy_result():
+    products = pa.table({"product": ["p", "q", "r"], "aisle": ["A", "A", "B"]})
+    return mine(parse_baskets("pr*2 q"), hierarchy=products, min_count=2)
 
 
 @settings(max_examples=10)
@@ -75,7 +85,7 @@ def test_one_basket_and_many_get_best_matching_rules(data):
 
 
 def test_baskets_keep_their_ids_across_queries(result, monkeypatch):
-    monkeypatch.setattr(recommendations, "_BASKETS_PER_QUERY", 2)
+    monkeypatch.setattr(batch_recommender, "_BYTES_PER_OCCURRENCE", batch_recommender._RESERVED_BYTES // 4)
     orders = pa.table({"rank": [30, 10, 20], "item": ["q", "s", "p"]})
     rows = result.recommend_all(orders, 1, basket="rank", item="item").to_pylist()
     assert {row["basket_rank"]: row["item"] for row in rows} == {30: "p", 20: "q"}
@@ -115,20 +125,99 @@ def test_only_unknown_excluded_item_warns(result):
         assert list_items(result.recommend(["p"], exclude=["qq", "r"])) == ["q"]
 
 
-def test_fallback_offers_only_allowed_consequents(result):
+def test_fallback_recommends_only_allowed_consequents(result):
     assert list_items(result.recommend(["p"], sys.maxsize, fallback="popular")) == ["q", "r", "s", "t"]
     assert list_items(result.recommend(["p"], fallback="popular", consequent=["r", "t"])) == ["r", "t"]
     assert list_items(result.recommend_all([["p"]], sys.maxsize, fallback="popular")) == ["q", "r", "s", "t"]
 
 
-def test_basket_contains_ancestors_of_its_items():
-    products = pa.table({"product": ["p", "q", "r"], "aisle": ["A", "A", "B"]})
-    result = mine(parse_baskets("pr*2 q"), hierarchy=products, min_count=2)
-    assert (
-        list_items(result.recommend(["q"])) == list_items(result.recommend_all([["q"]])) == ["aisle=B", "r"]
-    )
-    evaluation = result.evaluate_recommendations(parse_baskets("qr*4 p"), 1, level="aisle")
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, ["r"]),
+        ({"fallback": "popular"}, ["r", "p"]),
+        ({"top": 1, "top_per": "antecedent"}, ["r"]),
+        ({"level": "aisle"}, ["aisle=B"]),
+        ({"consequent": ["aisle=*", "r"]}, ["aisle=B", "r"]),
+    ],
+    ids=str,
+)
+def test_ancestors_match_antecedents_and_are_recommended_on_request(hierarchy_result, options, expected):
+    assert list_items(hierarchy_result.recommend(["q"], **options)) == expected
+    assert list_items(hierarchy_result.recommend_all([["q"]], **options)) == expected
+
+
+def test_ancestor_of_the_hidden_product_is_a_hit(hierarchy_result):
+    evaluation = hierarchy_result.evaluate_recommendations(parse_baskets("qr*4 p"), 1, level="aisle")
     assert (evaluation.basket_count, evaluation.hit_rate) == (4, 1)
+
+
+@pytest.mark.parametrize("fallback", [None, "popular"])
+def test_categorical_column_of_the_basket_gets_no_other_value(fallback):
+    generator, names = random.Random(0), ["a", "a=b", "c"]
+    rows = [{name: generator.choice(["x", "y", "z=1"]) for name in names} for _ in range(40)]
+    result = mine(pa.Table.from_pylist(rows), layout="categorical", min_count=2)
+    rules = result.rules(max_consequent=1).to_pylist()
+    item_counts = oracle.count_items([[f"{name}={row[name]}" for name in names] for row in rows])
+    new_rows = [dict(zip(names, row, strict=True)) for row in product(["x", "new", None], repeat=3)]
+    all_rows = result.recommend_all(pa.Table.from_pylist(new_rows), 2, fallback=fallback).to_pylist()
+
+    for basket_number, row in enumerate(new_rows, 1):
+        basket = [f"{name}={value}" for name, value in row.items() if value]
+        exclude = [f"{name}={value}" for name in names if row[name] for value in ["x", "y", "z=1"]]
+        matches = find_expected_recommendations(rules, item_counts, basket, 2, exclude, fallback)
+        expected = [item for item, _, _ in matches]
+        assert list_items(result.recommend(basket, 2, fallback=fallback)) == expected
+        assert [row["item"] for row in all_rows if row["basket"] == basket_number] == expected
+
+
+def test_evaluation_recommends_only_values_of_the_hidden_column():
+    result = mine(pa.table({"a": list("xxxy"), "b": list("pppq")}), layout="categorical", min_count=1)
+    evaluation = result.evaluate_recommendations(pa.table({"a": ["y"] * 9, "b": ["q"] * 9}), 2)
+    assert evaluation.baseline_hit_rate == 1
+
+
+def test_name_of_several_items_is_refused_in_a_basket():
+    sales = pa.table({"basket": [1] * 4, "item": [1, 2, 3, 4], "name": ["milk", "milk", "tea", "jam"]})
+    result = mine(sales, **LONG_LAYOUT, label="name", min_count=1)
+    for name in ("milk", " milk "):
+        with pytest.raises(OptionError, match=f"{name!r} in the basket matches 2 items: 1, 2"):
+            result.recommend([name])
+    assert list_items(result.recommend(["tea"], exclude="milk")) == [4]
+
+
+def test_batches_fit_the_memory_limit():
+    items = np.random.default_rng(0).integers(0, 2000, 200_000)
+    sales = pa.table({"basket": np.arange(len(items)) // 10, "item": items})
+    result = mine(sales, **LONG_LAYOUT, min_count=4, memory_limit="60MB", threads=2)
+    assert result.recommend_all(sales) == result.recommend_all(sales, memory_limit=None)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_interrupt_stops_the_trie_traversal():
+    # DuckDB deadlocks on only some interrupts of a recursive CTE, so the statements are checked too.
+    code = """
+import signal, threading, numpy as np, pyarrow as pa, toivonen_sql
+signal.signal(signal.SIGINT, signal.default_int_handler)
+items = np.random.default_rng(0).integers(0, 30, 100_000)
+sales = pa.table({"basket": np.arange(len(items)) // 10, "item": items})
+result = toivonen_sql.mine(sales, basket="basket", item="item", min_support=0.01, threads=2)
+
+def schedule_interrupt(sql):
+    assert "RECURSIVE" not in sql
+    if "$depth = 1" in sql and timer.ident is None:
+        timer.start()
+
+for delay in (0.002, 0.01, 0.03):
+    timer = threading.Timer(delay, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
+    try:
+        while True:
+            result.recommend_all(sales, trace=schedule_interrupt)
+    except KeyboardInterrupt:
+        print("interrupted")
+"""
+    output = subprocess.check_output([sys.executable, "-c", code], text=True, timeout=60)
+    assert output.split() == ["interrupted"] * 3
 
 
 def test_each_segment_has_its_own_rules():
@@ -137,8 +226,8 @@ def test_each_segment_has_its_own_rules():
         assert list_items(result.recommend(["p"], segment=segment, fallback="popular")) == ["r"]
     new_baskets = pa.table({"store": [2, 1, 3], "items": parse_baskets("p*3")})
     with pytest.warns(ToivonenWarning, match="1 basket "):
-        offers = result.recommend_all(new_baskets)
-    assert offers.select(["store", "basket", "item"]).to_pylist() == [
+        rows = result.recommend_all(new_baskets)
+    assert rows.select(["store", "basket", "item"]).to_pylist() == [
         {"store": 2, "basket": 1, "item": "r"},
         {"store": 1, "basket": 2, "item": "q"},
     ]
@@ -171,11 +260,11 @@ def test_evaluation_matches_oracle_over_all_hidden_items(options):
             weight = 1 / len(basket) / len(holdout)
             for hidden_item in basket:
                 visible_items = set(basket) - {hidden_item}
-                offers = find_expected_recommendations(rules, item_counts, visible_items, 3, **options)
-                ranks = [rank for rank, offer in enumerate(offers, 1) if offer[0] == hidden_item]
+                matches = find_expected_recommendations(rules, item_counts, visible_items, 3, **options)
+                ranks = [rank for rank, match in enumerate(matches, 1) if match[0] == hidden_item]
                 hit_rate += weight * len(ranks)
                 reciprocal_rank += weight * sum(1 / rank for rank in ranks)
-                coverage += weight * bool(offers)
+                coverage += weight * bool(matches)
         return hit_rate, reciprocal_rank, coverage
 
     actual = result.evaluate_recommendations([*holdout, [0], [5, 5]] * 1500, 3, min_confidence=0.5, **options)

@@ -1,12 +1,9 @@
 -- The items of the result that each product of another source stands for: itself and its ancestors.
 -- Input:  ancestors(item, ancestor): those of the source
---         item_mapping(source_item, item): item is NULL if the result lacks it
---         $products: the source's items that are not ancestors
+--         item_mapping(source_item, item): item is NULL or negative if the result lacks it
+--         products(product): the source's items that are not ancestors
 -- Output: (product, items), one row per product
-WITH products AS (
-    SELECT unnest($products::INTEGER[]) AS product
-),
-lineages AS (
+WITH lineages AS (
     SELECT product, product AS source_item FROM products
     UNION ALL
     SELECT product, ancestor FROM products JOIN ancestors ON item = product

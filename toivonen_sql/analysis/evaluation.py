@@ -8,11 +8,10 @@ from typing import Any
 
 lazy import pyarrow as pa
 
+from toivonen_sql.analysis.batch_recommender import BatchRecommender
 from toivonen_sql.analysis.comparison_dataset import ComparisonDataset, open_comparison_dataset
-from toivonen_sql.analysis.offers import create_best_offers, create_offers
-from toivonen_sql.analysis.recommendations import iter_indexed_baskets
 from toivonen_sql.analysis.rule_options import RecommendationOptions, RuleOptions
-from toivonen_sql.database.arrow_utils import add_row_index
+from toivonen_sql.database.arrow_utils import add_row_index, build_integer_array
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import InputError, format_count
 from toivonen_sql.mining.result_data import ResultData
@@ -60,16 +59,16 @@ def evaluate_recommendations(
     baseline_hit_counts: HitCounts = Counter()
     with open_comparison_dataset(data, source, source_options) as comparison:
         session = comparison.session
-        _create_product_items(comparison)
-        excluded_items = data.dictionary.find_items(session, options.exclude, "exclude")
-        create_offers(session, data, rule_options, options.fallback, excluded_items)
-        for keys, baskets in iter_indexed_baskets(comparison):
+        recommender = BatchRecommender(comparison, options, rule_options)
+        _create_product_items(comparison, recommender.item_ids)
+        for keys, baskets in recommender.iter_batches():
             session.register_tables(batch=baskets.append_column("basket_key", keys.to_struct_array()))
             basket_count += session.create_table(
                 "holdout_baskets", "recommendations/holdout_baskets", seed=operator.index(seed or 0)
             )
-            hit_counts += _count_hits(session, "offers", options.n)
-            baseline_hit_counts += _count_hits(session, "popular_offers", options.n)
+            recommender.match_baskets("holdout_baskets")
+            hit_counts += _count_hits(session, recommender, "recommendation_rules")
+            baseline_hit_counts += _count_hits(session, recommender, "popular_item_rules")
     if not basket_count:
         raise InputError("No basket of `source` has two or more items, so none can have an item hidden.")
     hits = sorted((rank, count) for rank, count in hit_counts.items() if rank)
@@ -83,15 +82,19 @@ def evaluate_recommendations(
     )
 
 
-def _create_product_items(comparison: ComparisonDataset) -> None:
+def _create_product_items(comparison: ComparisonDataset, item_ids: pa.Int32Array) -> None:
     session = comparison.session
-    item_mapping = add_row_index(pa.table({"item": comparison.result_item_ids}), "source_item")
-    products = comparison.dictionary.find_product_items(session)
+    products = build_integer_array(comparison.dictionary.find_product_items(session))
     comparison.dictionary.register_tables(session)
-    session.register_tables(item_mapping=item_mapping)
-    session.create_table("product_items", "recommendations/product_items", products=products)
+    session.register_tables(
+        item_mapping=add_row_index(pa.table({"item": item_ids}), "source_item"),
+        products=pa.table({"product": products.cast(pa.int32())}),
+    )
+    session.create_table("product_items", "recommendations/product_items")
+    # The holdout baskets have the items of the result, and so need its ancestors.
+    comparison.data.dictionary.register_tables(session)
 
 
-def _count_hits(session: Session, offers: str, n: int) -> HitCounts:
-    create_best_offers(session, "holdout_baskets", offers, n)
+def _count_hits(session: Session, recommender: BatchRecommender, rules: str) -> HitCounts:
+    recommender.create_best_recommendations(rules)
     return Counter(dict(session.fetch_rows("recommendations/hit_counts")))

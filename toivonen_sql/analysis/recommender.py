@@ -1,7 +1,7 @@
 """Recommends items for one basket at a time, from an index in memory.
 
-Planning one SQL query takes longer than a caller that serves a web page can wait. So SQL prepares the offers
-once, and each call walks their trie as sql/recommendations/best_offers.sql does for many baskets.
+Planning one SQL query takes longer than a caller that serves a web page can wait. So SQL prepares the rules
+once, and each call walks their trie as batch_recommender.py does for many baskets.
 """
 
 import heapq
@@ -15,43 +15,54 @@ from typing import Any
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
-from toivonen_sql.analysis.offers import create_offers, decode_offers
+from toivonen_sql.analysis.categorical_columns import CategoricalColumns
+from toivonen_sql.analysis.recommendation_rules import create_recommendation_rules, decode_recommendations
 from toivonen_sql.analysis.rule_options import RecommendationOptions, RuleOptions
 from toivonen_sql.baskets.item_dictionary import ItemDictionary
 from toivonen_sql.baskets.segments import find_segment_id
 from toivonen_sql.database.arrow_utils import build_integer_array, combine_chunks
 from toivonen_sql.database.session import Session, open_session
+from toivonen_sql.errors import OptionError, format_values
 from toivonen_sql.mining.result_data import ResultData
 from toivonen_sql.options import to_tuple
 
 _MAX_CACHED_INDEXES = 4
 
 
-class OfferIndex:
-    """The tables of `create_offers`, arranged for look-up by basket."""
+class RuleIndex:
+    """The tables of `create_recommendation_rules`, arranged for look-up by basket."""
 
-    def __init__(self, session: Session) -> None:
-        offers = session.export_table("offers")
-        self.offers = offers.drop_columns(["node", "offer_rank", "rule_rank"]).combine_chunks()
-        self._items, self._rule_ranks = _copy_integers(offers["item"]), _copy_integers(offers["rule_rank"])
-        self._offer_ranges = _find_runs(offers["node"])
+    def __init__(self, session: Session, columns: CategoricalColumns) -> None:
+        rules = session.export_table("recommendation_rules")
+        self.rules = rules.drop_columns(["node", "node_rank", "rule_rank"]).combine_chunks()
+        self._items, self._rule_ranks = _copy_integers(rules["item"]), _copy_integers(rules["rule_rank"])
+        self._rule_ranges = _find_runs(rules["node"])
         self._children: dict[int, dict[int, int]] = defaultdict(dict)
-        for parent, item, node in _iter_rows(session, "antecedent_trie"):
+        for parent, item, node in _iter_rows(session.export_table("antecedent_trie")):
             self._children[parent][item] = node
         self._ancestors: dict[int, list[int]] = defaultdict(list)
-        for item, ancestor in _iter_rows(session, "ancestors"):
+        for item, ancestor in _iter_rows(session.export_table("ancestors")):
             self._ancestors[item].append(ancestor)
+        self._column_items: dict[int | None, set[int]] = defaultdict(set)
+        recommended_items = pc.unique(rules["item"])
+        item_columns = columns.item_columns.filter(pc.is_in(columns.item_columns["item"], recommended_items))
+        for item, column_id in _iter_rows(item_columns):
+            self._column_items[column_id].add(item)
 
-    def find_best_offers(self, segment: int, items: set[int], excluded_items: set[int], n: int) -> list[int]:
-        """Return the row indexes in `offers` of the best rule for each of the `n` best items."""
+    def find_column_items(self, column_ids: Iterable[int | None]) -> set[int]:
+        """Return the values of the categorical columns `column_ids` that a rule recommends."""
+        return {*self._column_items.get(column_id, ()) for column_id in column_ids}
+
+    def find_best_rules(self, segment: int, items: set[int], excluded_items: set[int], n: int) -> list[int]:
+        """Return the row indexes in `rules` of the best rule for each of the `n` best items."""
         items = items | {*self._ancestors.get(item, ()) for item in items}
         nodes = [-1 - segment]
         for node in nodes:
             if children := self._children.get(node):
                 nodes.extend(map(children.__getitem__, children.keys() & items))
 
-        # Each node's offers are sorted by rank, so merging them yields the best first.
-        ranges = filter(None, map(self._offer_ranges.get, nodes))
+        # Each node's rules are sorted by rank, so merging them yields the best first.
+        ranges = filter(None, map(self._rule_ranges.get, nodes))
         heap = [(self._rule_ranks[start], start, stop) for start, stop in ranges]
         heapq.heapify(heap)
         skipped_items, row_indexes = items | excluded_items, list[int]()
@@ -71,8 +82,8 @@ class Recommender:
     """Answers `Result.recommend`. It caches whatever takes SQL: indexes, item names and segments."""
 
     def __init__(self, data: ResultData) -> None:
-        self._data = data
-        self._indexes: dict[str, OfferIndex] = {}
+        self._data, self._columns = data, CategoricalColumns(data)
+        self._indexes: dict[str, RuleIndex] = {}
         self._inexact_matches: dict[tuple[str, str | None], list[int]] = {}
         self._segments: dict[str, int] = {}
 
@@ -84,35 +95,56 @@ class Recommender:
     ) -> pa.Table:
         segment_id = self._find_segment(segment)
         index = self._get_index(rule_options, options.fallback)
-        items = self._find_items(to_tuple(basket), None)
-        excluded_items = self._find_items(options.exclude, "exclude")
-        row_indexes = index.find_best_offers(segment_id, items, excluded_items, options.n)
-        return decode_offers(self._data, index.offers.take(build_integer_array(row_indexes)))
+        names = to_tuple(basket)
+        items = self._find_basket_items(names)
+        excluded_items = {*matches for matches in self._match_cached_names(options.exclude, "exclude")}
+        if self._columns:
+            # A name may be a label, and a value that no mined basket has still names its column.
+            item_names = map(str, [*names, *self._get_item_values(items)])
+            excluded_items |= index.find_column_items(map(self._columns.find_column_id, item_names))
+        row_indexes = index.find_best_rules(segment_id, items, excluded_items, options.n)
+        return decode_recommendations(self._data, index.rules.take(build_integer_array(row_indexes)))
 
-    def _get_index(self, rule_options: RuleOptions, fallback: str | None) -> OfferIndex:
+    def _get_index(self, rule_options: RuleOptions, fallback: str | None) -> RuleIndex:
         key = repr((rule_options, fallback))
         if (index := self._indexes.get(key)) is None:
             with open_session(self._data.resources) as session:
-                create_offers(session, self._data, rule_options, fallback)
+                create_recommendation_rules(session, self._data, rule_options, fallback)
                 self._dictionary.register_tables(session)
-                index = OfferIndex(session)
+                index = RuleIndex(session, self._columns)
             self._indexes = dict([*self._indexes.items(), (key, index)][-_MAX_CACHED_INDEXES:])
         return index
 
-    def _find_items(self, values: Iterable[Any], parameter: str | None) -> set[int]:
-        """Return the items that `values` name. With `parameter`, an unknown name causes a warning, once."""
-        items: set[int] = set()
-        inexact_values = {}
-        for value in values:
-            name = str(value)
-            if name in self._items_by_name:
-                items.update(self._items_by_name[name])
-            elif parameter or "*" in name or _compute_fingerprint(name) in self._fingerprints:
-                inexact_values[repr(value), parameter] = value
-        if keys := [key for key in inexact_values if key not in self._inexact_matches]:
-            matches = self._match_names([inexact_values[key] for key in keys], parameter)
-            self._inexact_matches.update(zip(keys, matches, strict=True))
-        return items | {*self._inexact_matches[key] for key in inexact_values}
+    def _find_basket_items(self, names: tuple[Any, ...]) -> set[int]:
+        matches = self._match_cached_names(names, None)
+        for name, items in zip(names, matches, strict=True):
+            if len(items) > 1:
+                raise OptionError(
+                    f"{name!r} in the basket matches {len(items):,} items: "
+                    f"{format_values(self._get_item_values(items))}. Pass the one that the basket contains."
+                )
+        return {*items for items in matches}
+
+    def _get_item_values(self, items: Iterable[int]) -> list[Any]:
+        return list(self._dictionary.items["value"].take(build_integer_array(items)).to_pylist())
+
+    def _match_cached_names(self, values: tuple[Any, ...], parameter: str | None) -> list[list[int]]:
+        """Return the items of each of `values`. With `parameter`, an unknown name causes a warning, once."""
+        matches = [self._items_by_name.get(str(value), []) for value in values]
+        inexact_keys = {
+            index: (repr(value), parameter)
+            for index, value in enumerate(values)
+            if not matches[index]
+            and (parameter or "*" in str(value) or _compute_fingerprint(str(value)) in self._fingerprints)
+        }
+        if uncached := {
+            key: values[i] for i, key in inexact_keys.items() if key not in self._inexact_matches
+        }:
+            new_matches = self._match_names(list(uncached.values()), parameter)
+            self._inexact_matches.update(zip(uncached, new_matches, strict=True))
+        for index, key in inexact_keys.items():
+            matches[index] = self._inexact_matches[key]
+        return matches
 
     def _match_names(self, names: list[Any], parameter: str | None = None) -> list[list[int]]:
         with open_session(self._data.resources) as session:
@@ -165,8 +197,8 @@ def _copy_integers(column: pa.ChunkedArray) -> memoryview:
     return memoryview(data).cast("q")[integers.offset : integers.offset + len(integers)]
 
 
-def _iter_rows(session: Session, table: str) -> Iterable[tuple[int, ...]]:
-    return zip(*map(_copy_integers, session.export_table(table).columns), strict=True)
+def _iter_rows(table: pa.Table) -> Iterable[tuple[int, ...]]:
+    return zip(*map(_copy_integers, table.columns), strict=True)
 
 
 def _find_runs(column: pa.ChunkedArray) -> dict[int, tuple[int, int]]:

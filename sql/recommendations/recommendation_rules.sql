@@ -2,16 +2,16 @@
 -- less in its antecedent, since that one matches every basket that it matches.
 -- Input:  {{ ranked_rules }}(segment, antecedent, consequent, ...): best first, with one-item consequents
 --         rule_itemsets(itemset_index, items, itemset_hash, length)
---         $excluded_items
--- Output: (node, offer_rank, rule_rank, segment, item, antecedent, the measures), by node and rank.
---         node is the antecedent's node in antecedent_trie.sql, and offer_rank counts within it.
+--         excluded_items(item)
+-- Output: (node, node_rank, rule_rank, segment, item, antecedent, the measures), by node and rank.
+--         node is the antecedent's node in antecedent_trie.sql, and node_rank counts within it.
 WITH item_rules AS MATERIALIZED (
     SELECT rule.rowid AS rule_rank, consequents.items[1] AS item, antecedents.itemset_hash,
            antecedents.items AS antecedent_items
     FROM {{ ranked_rules }} AS rule
     JOIN rule_itemsets AS antecedents ON antecedents.itemset_index = antecedent
     JOIN rule_itemsets AS consequents ON consequents.itemset_index = consequent
-    WHERE consequents.items[1] NOT IN (SELECT unnest($excluded_items::INTEGER[]))
+    WHERE consequents.items[1] NOT IN (FROM excluded_items)
 ),
 dominated_rules AS (
     SELECT specific.rule_rank
@@ -21,7 +21,7 @@ dominated_rules AS (
        AND general.item = specific.item
     WHERE general.rule_rank < specific.rule_rank
 )
-SELECT antecedent AS node, row_number() OVER (PARTITION BY antecedent ORDER BY rule_rank) AS offer_rank,
+SELECT antecedent AS node, row_number() OVER (PARTITION BY antecedent ORDER BY rule_rank) AS node_rank,
        rule_rank, segment, item, rule.* EXCLUDE (segment, consequent)
 FROM item_rules
 ANTI JOIN dominated_rules USING (rule_rank)

@@ -3,21 +3,21 @@
 -- Input:  itemsets(segment, items, count)
 --         item_filters(item, matches_consequent, matches_level)
 --         segments(segment, basket_count)
---         $excluded_items
---         $rule_count: these offers rank after that many rules
--- Output: the columns of rule_offers.sql, with a NULL antecedent. node is the root of the segment's trie.
+--         excluded_items(item)
+--         $rule_count: these rules rank after that many rules
+-- Output: the columns of recommendation_rules.sql, with a NULL antecedent. node is the segment's trie root.
 WITH item_counts AS (
     SELECT segment, items[1] AS item, count FROM itemsets WHERE len(items) = 1
 ),
 rules AS (
     SELECT segment, item, count, basket_count AS antecedent_count, count AS consequent_count, basket_count,
-           row_number() OVER (PARTITION BY segment ORDER BY count DESC, item) AS offer_rank
+           row_number() OVER (PARTITION BY segment ORDER BY count DESC, item) AS node_rank
     FROM item_counts JOIN item_filters USING (item) JOIN segments USING (segment)
     WHERE count > 0 AND matches_consequent AND matches_level
-      AND item NOT IN (SELECT unnest($excluded_items::INTEGER[]))
+      AND item NOT IN (FROM excluded_items)
 )
-SELECT -1 - segment AS node, offer_rank,
-       $rule_count + row_number() OVER (ORDER BY segment, offer_rank) AS rule_rank, segment, item,
+SELECT -1 - segment AS node, node_rank,
+       $rule_count + row_number() OVER (ORDER BY segment, node_rank) AS rule_rank, segment, item,
 {{ measures() }}
 FROM rules
 ORDER BY rule_rank

@@ -1,0 +1,77 @@
+"""Matches the baskets of a source with the recommendation rules in SQL, one batch at a time."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
+
+lazy import numpy as np
+lazy import pyarrow as pa
+lazy import pyarrow.compute as pc
+
+from toivonen_sql.analysis.categorical_columns import CategoricalColumns
+from toivonen_sql.analysis.comparison_dataset import ComparisonDataset
+from toivonen_sql.analysis.recommendation_rules import create_recommendation_rules
+from toivonen_sql.analysis.rule_options import RecommendationOptions, RuleOptions
+from toivonen_sql.analysis.rules import FIXED_JOIN_ORDER
+from toivonen_sql.baskets.segments import get_segment_ids
+from toivonen_sql.database.arrow_utils import add_row_index, split_list_array
+from toivonen_sql.database.numpy_utils import to_numpy
+
+# The joins of one batch of baskets must not spill under the default memory limit.
+_RESERVED_BYTES = 768 << 20
+_BYTES_PER_OCCURRENCE = 1536
+
+
+class BatchRecommender:
+    """Creates the tables of `create_recommendation_rules` in the session of `comparison`, and reads them."""
+
+    def __init__(
+        self, comparison: ComparisonDataset, options: RecommendationOptions, rule_options: RuleOptions
+    ) -> None:
+        session, data = comparison.session, comparison.data
+        self._comparison, self._session, self._n = comparison, session, options.n
+        self._columns = CategoricalColumns(data)
+        excluded_items = data.dictionary.find_items(session, options.exclude, "exclude")
+        create_recommendation_rules(session, data, rule_options, options.fallback, excluded_items)
+        session.import_table("item_columns", self._columns.item_columns)
+        session.create_table("group_sizes", "recommendations/group_sizes")
+        session.reserve_memory(_RESERVED_BYTES)
+
+    @cached_property
+    def item_ids(self) -> pa.Int32Array:
+        """For each item of the source: its id in the result, or else that of its column, or null."""
+        column_ids = self._columns.find_column_ids(self._comparison.dictionary.items["value"])
+        return pc.coalesce(self._comparison.result_item_ids, column_ids)
+
+    def iter_batches(self) -> Iterator[tuple[pa.Table, pa.Table]]:
+        """Yield keys, and baskets(basket_index, segment, items): result segment ids, source item ids."""
+        self._comparison.warn_of_unknown_segments()
+        occurrences_per_batch = min(self._session.memory_limit, _RESERVED_BYTES) // _BYTES_PER_OCCURRENCE
+        for keys, batch in self._comparison.iter_basket_batches():
+            segments = self._comparison.result_segment_ids.take(get_segment_ids(batch))
+            baskets = pa.table({"segment": segments, "items": batch["items"]})
+            # A basket counts as one more occurrence, because an empty one also gets recommendations.
+            offsets = to_numpy(split_list_array(batch["items"])[0])[:-1] + np.arange(len(baskets))
+            starts = np.flatnonzero(np.diff(offsets // occurrences_per_batch, prepend=-1))
+            for start, stop in pairwise([*starts.tolist(), len(baskets)]):
+                yield keys[start:stop], add_row_index(baskets[start:stop], "basket_index")
+
+    def match_baskets(self, baskets: str) -> None:
+        """Find the antecedents in each row of the table `baskets`(basket_index, segment, items)."""
+        session = self._session
+        with session.override_settings(**FIXED_JOIN_ORDER):
+            session.create_table("basket_items", "recommendations/basket_items", baskets=baskets)
+            session.create_table(
+                "basket_groups", "recommendations/basket_groups", has_columns=bool(self._columns)
+            )
+            session.create_table("matching_nodes", "recommendations/root_nodes", baskets=baskets)
+            depth = 0
+            while session.insert_rows("matching_nodes", "recommendations/child_nodes", depth=depth):
+                depth += 1
+
+    def create_best_recommendations(self, rules: str) -> None:
+        """Create the table best_recommendations: the best of the table `rules` for each matched basket."""
+        with self._session.override_settings(**FIXED_JOIN_ORDER):
+            self._session.create_table(
+                "best_recommendations", "recommendations/best_recommendations", rules=rules, n=self._n
+            )

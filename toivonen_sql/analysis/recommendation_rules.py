@@ -1,0 +1,64 @@
+"""The rules from which every recommendation is made. Each has one item as its consequent."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+lazy import pyarrow as pa
+
+from toivonen_sql.analysis.rule_options import RuleOptions
+from toivonen_sql.analysis.rules import create_ranked_rules, decode_rules
+from toivonen_sql.baskets.item_dictionary import WILDCARD_SUFFIX
+from toivonen_sql.database.arrow_utils import (
+    build_integer_array,
+    build_list_array,
+    combine_chunks,
+    split_list_array,
+)
+from toivonen_sql.database.session import Session
+from toivonen_sql.mining.result_data import ResultData
+
+
+def create_recommendation_rules(
+    session: Session,
+    data: ResultData,
+    rule_options: RuleOptions,
+    fallback: str | None,
+    excluded_items: Sequence[int] = (),
+) -> None:
+    """Create the tables recommendation_rules, popular_item_rules and antecedent_trie.
+
+    With `fallback`, the first also has the rows of the second.
+    """
+    data.require_all_itemsets("recommend")
+    ranked_rules = create_ranked_rules(session, data, _restrict_consequents(data, rule_options))
+    session.register_tables(excluded_items=pa.table({"item": build_integer_array(excluded_items)}))
+    session.create_table(
+        "recommendation_rules", "recommendations/recommendation_rules", ranked_rules=ranked_rules
+    )
+    session.create_table("antecedent_trie", "recommendations/antecedent_trie")
+    session.create_table(
+        "popular_item_rules",
+        "recommendations/popular_item_rules",
+        rule_count=session.count_rows(ranked_rules),
+    )
+    if fallback:
+        session.append_table("recommendation_rules", "popular_item_rules")
+    session.drop_tables(ranked_rules)
+
+
+def decode_recommendations(data: ResultData, rules: pa.Table) -> pa.Table:
+    """Replace the item IDs, itemset indexes and segments of `rules` with their values."""
+    items = data.dictionary.items["value"].take(rules["item"])
+    rules = decode_rules(data, rules.set_column(rules.column_names.index("item"), "item", items))
+    if rules["antecedent"].null_count:
+        # A popular item's rule has the empty antecedent, which is not a stored itemset.
+        antecedents = build_list_array(*split_list_array(combine_chunks(rules["antecedent"])))
+        rules = rules.set_column(rules.column_names.index("antecedent"), "antecedent", antecedents)
+    return rules
+
+
+def _restrict_consequents(data: ResultData, options: RuleOptions) -> RuleOptions:
+    """Allow one item as a consequent: a product, unless `level` or `consequent` selects the items."""
+    if not (options.level or options.consequent) and (product_level := data.dictionary.level_names.get(0)):
+        options = replace(options, consequent=(product_level + WILDCARD_SUFFIX,))
+    return replace(options, max_consequent=1)
