@@ -259,3 +259,11 @@ def test_large_libraries_are_imported_lazily():
         run_python(f"import sys, toivonen_sql.cli; {print_modules}; {call}; {print_modules}").stdout
         == "\nduckdb pyarrow\n"
     )
+
+
+@pytest.mark.parametrize(
+    "cell", ["No space left on device", "Out of Memory Error", "Too many open files", "KeyboardInterrupt"]
+)
+def test_the_class_of_an_error_does_not_depend_on_cell_text(cell):
+    with pytest.raises(InputError, match=cell):
+        mine(query=f"SELECT [cell::INTEGER] AS items FROM (VALUES ('{cell}')) AS log(cell)", min_count=1)

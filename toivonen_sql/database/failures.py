@@ -1,6 +1,7 @@
 """Recognizes interrupts and exhausted resources, whichever library reports them."""
 
 import errno
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 lazy import tempfile
@@ -10,15 +11,20 @@ lazy import duckdb
 from toivonen_sql.errors import ResourceError, ToivonenError, summarize_error
 
 _DISK_FULL_MESSAGES = ("No space left", "max_temp_directory_size", "Disk quota", "File too large")
+# The kinds of DuckDB error that come from the system. The others may quote a user's cells.
+_SYSTEM_ERROR = re.compile(r"(IO|Out of Memory|TransactionContext|FATAL) Error: ")
+# Arrow reports DuckDB's errors as OSError, and DuckDB reports those of a Python callback as its own.
+_INTERRUPT = re.compile(
+    r"\A(INTERRUPT Error|Query interrupted)|Python exception.*\bKeyboardInterrupt|KeyboardInterrupt: <EMPTY",
+    re.DOTALL,
+)
 
 
 def is_interruption(error: BaseException) -> bool:
-    """Return whether Ctrl-C caused `error`. DuckDB wraps it when it arrives in a Python callback."""
+    """Return whether Ctrl-C caused `error`."""
     if isinstance(error, KeyboardInterrupt | duckdb.InterruptException):
         return True
-    if isinstance(error, duckdb.Error | RuntimeError | OSError) and (
-        "Query interrupted" in str(error)[:60] or "KeyboardInterrupt" in str(error)
-    ):
+    if isinstance(error, duckdb.Error | RuntimeError | OSError) and _INTERRUPT.search(str(error)):
         return True
     return error.__context__ is not None and is_interruption(error.__context__)
 
@@ -55,12 +61,18 @@ def translate_errors() -> Iterator[None]:
 
 def _is_disk_full(error: BaseException) -> bool:
     is_os_error = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-    return is_os_error or any(message in str(error) for message in _DISK_FULL_MESSAGES)
+    return is_os_error or any(message in _get_system_message(error) for message in _DISK_FULL_MESSAGES)
 
 
 def _is_out_of_memory(error: BaseException) -> bool:
-    return isinstance(error, MemoryError) or "Out of Memory Error" in str(error)
+    return isinstance(error, MemoryError) or _get_system_message(error).startswith("Out of Memory")
 
 
 def _is_out_of_descriptors(error: BaseException) -> bool:
-    return "Too many open files" in str(error)
+    is_os_error = getattr(error, "errno", None) in (errno.EMFILE, errno.ENFILE)
+    return is_os_error or "Too many open files" in _get_system_message(error)
+
+
+def _get_system_message(error: BaseException) -> str:
+    """Return the message of a DuckDB error that comes from the system, and an empty one for any other."""
+    return str(error) if _SYSTEM_ERROR.match(str(error)) else ""

@@ -198,9 +198,7 @@ class Session:
             self.execute_sql("; ".join(f"RESET GLOBAL {name}" for name in settings))
 
     def _connect_cursor(self) -> duckdb.DuckDBPyConnection:
-        return self.connection.cursor().execute(
-            f"SET search_path = '{self._search_path}'; SET enable_progress_bar = false"
-        )
+        return self.connection.cursor().execute(f"SET search_path = '{self._search_path}'")
 
     def _fetch_arrow(
         self, connection: duckdb.DuckDBPyConnection, sql: str, arguments: Mapping[str, object]

@@ -134,7 +134,7 @@ def connect_source_database(session: Session, database: Path | None) -> Connecti
     if session.resources.memory_limit:
         settings["memory_limit"] = session.resources.memory_limit
     connection = session.exit_stack.enter_context(duckdb.connect(config=settings))
-    connection.execute("SET enable_progress_bar = false")
+    connection.execute("PRAGMA disable_progress_bar")
     if database is None:
         return connection
     if not database.is_file():
