@@ -182,7 +182,7 @@ ORDER BY count DESC, length, item_ranks;
 
 -- Output: (antecedent, consequent, count, support, confidence, lift, ...), most confident first
 {{ create_macro }} association_rules(
-    source, basket_column, item_column, min_support := NULL, min_count := NULL, max_length := NULL,
+    source, basket, item, min_support := NULL, min_count := NULL, max_length := NULL,
     min_confidence := 0, min_lift := 0, max_consequent := NULL, max_itemsets := 1000000, max_rules := 5000000
 ) AS TABLE
 -- An itemset's hash is the XOR of its items' hashes, so the hash of a subset is one XOR away.
@@ -190,9 +190,7 @@ WITH RECURSIVE hashed_itemsets AS MATERIALIZED (
     SELECT *, row_number() OVER (ORDER BY count DESC, len(items), item_ranks) AS itemset_index,
            [{{ hash_item('item_rank') }} FOR item_rank IN item_ranks] AS item_hashes,
            list_bit_xor(item_hashes) AS itemset_hash
-    FROM toivonen_itemsets(
-        source, basket_column, item_column, min_support, min_count, max_length, max_itemsets
-    )
+    FROM toivonen_itemsets(source, basket, item, min_support, min_count, max_length, max_itemsets)
 ),
 members AS MATERIALIZED (
     SELECT itemset_index, unnest(item_hashes) AS item_hash, generate_subscripts(item_hashes, 1) AS position

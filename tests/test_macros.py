@@ -176,3 +176,12 @@ def test_macros_run_in_shell(tmp_path):
     }.items():
         output = run_shell(f"SELECT count FROM {macro}('sales', 'order_id', 'product', min_support := 0.01);")
         assert [row["count"] for row in json.loads(output)] == expected["count"].to_pylist()
+
+
+@pytest.mark.parametrize(("macro", "row_count"), [("frequent_itemsets", 3), ("association_rules", 2)])
+def test_parameters_can_be_named(macro, row_count):
+    connection = duckdb.connect()
+    install_macros(connection)
+    connection.sql("CREATE TABLE sales AS SELECT 1 AS id, unnest(['tea', 'jam']) AS product")
+    query = f"FROM {macro}(source := 'sales', basket := 'id', item := 'product', min_count := 1)"
+    assert len(connection.sql(query).fetchall()) == row_count
