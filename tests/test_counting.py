@@ -10,6 +10,7 @@ from toivonen_sql.baskets import basket_table, store
 from toivonen_sql.counting import bitmaps, candidate_join, counter, lookup_table, pairs
 from toivonen_sql.counting.cost_model import CostModel
 from toivonen_sql.database import session
+from toivonen_sql.mining import levelwise
 
 SMALL_SIZES = [
     (store, "_OCCURRENCES_PER_BATCH", 2500),
@@ -19,6 +20,8 @@ SMALL_SIZES = [
     (pairs, "_GROUPS_PER_STATEMENT", 500),
     (candidate_join, "_CANDIDATES_PER_STATEMENT", 700),
     (bitmaps, "_OCCURRENCES_PER_STEP", 500),
+    (store, "_CHUNK_ROWS", 1),
+    (levelwise, "_CANDIDATES_PER_SCAN", 2000),
     (lookup_table, "_MAX_DENSE_KEY_COUNT", 0),
 ]
 # These repeat items, and some are empty.
@@ -72,7 +75,11 @@ def test_items_alone_are_summed_over_blocks(monkeypatch):
 
 @pytest.mark.parametrize("min_count", [1, 2], ids=["in one block", "in the sum"])
 def test_too_many_pairs_are_refused_across_blocks(monkeypatch, min_count):
-    for module, name, value in [*SMALL_SIZES[:3], (store, "_OCCURRENCES_PER_BATCH", 1500)]:
+    for module, name, value in [
+        *SMALL_SIZES[:3],
+        (store, "_CHUNK_ROWS", 1),
+        (store, "_OCCURRENCES_PER_BATCH", 1500),
+    ]:
         monkeypatch.setattr(module, name, value)
     force_projection(monkeypatch, is_by_item=True)
     with pytest.raises(ExplosionError, match="More than 1,000,000 candidate"):
@@ -102,3 +109,16 @@ def test_baskets_that_exceed_the_memory_limit_are_stored_in_a_file(monkeypatch):
 def test_the_default_memory_limit_grows_for_a_statement_that_needs_it(monkeypatch):
     monkeypatch.setattr(session, "_BASKET_SESSION_BYTES_PER_THREAD", 1 << 19)
     assert assert_matches_oracle(BASKETS, 1, min_support=0.05).count("SET memory_limit") > 1
+
+
+def test_batches_have_equally_many_occurrences_whatever_the_order_of_baskets(monkeypatch):
+    monkeypatch.setattr(store, "_OCCURRENCES_PER_BATCH", 20_000)
+    sizes, project = [], counter.project_on_items
+    monkeypatch.setattr(
+        counter,
+        "project_on_items",
+        lambda rows, **options: sizes.append(len(rows.ranks)) or project(rows, **options),
+    )
+    mine([[0]] * 5000 + [list(range(50))] * 2000, min_count=1, max_length=1)
+    assert sum(sizes) == 105_000
+    assert max(sizes) < 25_000

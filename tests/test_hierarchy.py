@@ -218,3 +218,9 @@ def test_product_table_has_its_own_sheet(tmp_path):
         mine(path, **options)
     result = mine(path, hierarchy_sheet="Products", **options)
     assert get_itemset_counts(result.itemsets) == {("tea",): 1, ("aisle=hot",): 1}
+
+
+def test_a_product_without_parents_is_not_reported_as_absent():
+    catalog = pa.table({"product": ["tea", "jam"], "aisle": ["drinks", None]})
+    with pytest.warns(ToivonenWarning, match="lacks 1 of the items, such as 'rice'"):
+        mine([["tea", "jam", "rice"]], hierarchy=catalog, min_count=1)

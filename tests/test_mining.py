@@ -234,3 +234,23 @@ def test_trace_shows_the_statements_of_the_four_steps():
 def test_bad_options(options, message):
     with pytest.raises(OptionError, match=message):
         mine([["p"]], **options)
+
+
+def test_top_k_when_the_estimated_threshold_admits_too_many_itemsets():
+    baskets = [[0]] * 3000 + [list(range(1, 41))] * 2990
+    assert get_itemset_counts(mine(baskets, top_k=1, sample_fraction=0.3).itemsets) == {(0,): 3000}
+
+
+@pytest.mark.parametrize("option", ["include", "exclude"])
+def test_the_number_of_statements_does_not_depend_on_the_number_of_names(option):
+    def count_statements(name_count):
+        statements = []
+        mine(
+            [[item] for item in range(300)],
+            min_count=1,
+            trace=statements.append,
+            **{option: range(name_count)},
+        )
+        return len(statements)
+
+    assert count_statements(200) == count_statements(2)

@@ -18,8 +18,8 @@ matches(lookup_index, item, priority) AS (
     UNION ALL
     SELECT lookup_index, item, 2 FROM names JOIN item_keys ON name = label
     UNION ALL
-    SELECT lookup_index, item, 3 FROM names JOIN item_keys ON starts_with(value, name[:-2])
-    WHERE ends_with(name, '=*')
+    SELECT lookup_index, item, 3
+    FROM (FROM names WHERE ends_with(name, '=*')) JOIN item_keys ON starts_with(value, name[:-2])
 ),
 best_matches AS (
     FROM matches QUALIFY priority = min(priority) OVER (PARTITION BY lookup_index)

@@ -1,12 +1,13 @@
--- The items for which the hierarchy has no parent.
--- Input:  spellings(raw_value_id, value, is_ancestor)
--- Output: (missing_count, product_count, example), one row
+-- The items that the hierarchy lacks. A product whose cells above it are blank is not one of them.
+-- Input:  spellings(value, is_ancestor), hierarchy(level, name); $ignore_case
+-- Output: (missing_count, example, first_item, has_ancestors), one row
 WITH products AS (
-    SELECT any_value(value) FILTER (NOT is_ancestor) AS value, NOT bool_or(is_ancestor) AS is_missing
-    FROM spellings
-    GROUP BY raw_value_id
+    SELECT DISTINCT value FROM spellings WHERE NOT is_ancestor
+),
+missing_products AS (
+    FROM products
+    ANTI JOIN hierarchy ON level = 0 AND match_key(name, $ignore_case) = match_key(value, $ignore_case)
 )
-SELECT count(DISTINCT value) FILTER (is_missing) AS missing_count,
-       count(DISTINCT value) AS product_count,
-       min(value) FILTER (is_missing) AS example
-FROM products
+SELECT count(*) AS missing_count, min(value) AS example, (SELECT min(value) FROM products) AS first_item,
+       (SELECT bool_or(is_ancestor) FROM spellings) AS has_ancestors
+FROM missing_products

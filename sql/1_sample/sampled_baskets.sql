@@ -6,6 +6,7 @@
 WITH random_sample AS (
     FROM {{ baskets }} TABLESAMPLE bernoulli({{ percentage }} PERCENT) REPEATABLE ({{ seed }})
 )
-FROM random_sample WHERE NOT list_contains($full_segments::INTEGER[], {{ segment }})
+FROM random_sample WHERE {{ segment }} NOT IN (SELECT unnest($full_segments::INTEGER[]))
 UNION ALL
-FROM {{ baskets }} WHERE len($full_segments::INTEGER[]) > 0 AND list_contains($full_segments, {{ segment }})
+FROM {{ baskets }}
+WHERE len($full_segments::INTEGER[]) > 0 AND {{ segment }} IN (SELECT unnest($full_segments))

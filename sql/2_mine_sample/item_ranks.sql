@@ -7,7 +7,7 @@
 WITH ranked_items AS (
     SELECT segment, item
     FROM item_counts JOIN min_counts USING (segment)
-    WHERE occurrence_count >= min_count AND NOT list_contains($excluded_items::INTEGER[], item)
+    WHERE occurrence_count >= min_count AND item NOT IN (SELECT unnest($excluded_items::INTEGER[]))
     UNION
     SELECT segment, item FROM required_items
 )

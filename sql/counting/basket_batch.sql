@@ -1,6 +1,6 @@
--- One batch of baskets for the counter.
--- Input:  {{ baskets }}(segment, items); $first_row, $row_count
--- Output: (segment, items), one row per basket
-SELECT {{ segment }} AS segment, items
+-- One batch of baskets.
+-- Input:  {{ baskets }}; $start, $stop: a range of rows
+-- Output: the requested columns, one row per basket
+SELECT {{ columns }}
 FROM {{ baskets }}
-WHERE rowid >= $first_row AND rowid < $first_row + $row_count
+WHERE rowid >= $start AND rowid < $stop

@@ -1,12 +1,11 @@
 -- The count of the k-th most frequent itemset that satisfies the constraints.
 -- Input:  counted_itemsets(segment, items, count), min_counts(segment, min_count)
---         $top_k, $min_length, $included_items
+--         $top_k, $min_length
 -- Output: (segment, count), one row per segment in which $top_k such itemsets reach min_count
 WITH count_histogram AS (
     SELECT segment, count, count(*) AS itemset_count
     FROM counted_itemsets JOIN min_counts USING (segment)
     WHERE count >= min_count AND len(items) >= $min_length
-      AND (len($included_items::INTEGER[]) = 0 OR list_has_any(items, $included_items))
     GROUP BY ALL
 ),
 cumulative_histogram AS (

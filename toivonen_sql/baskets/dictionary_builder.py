@@ -61,11 +61,13 @@ def _add_ancestors(
         "0_baskets/spellings_with_ancestors", ignore_case=ignore_case, is_numeric=is_numeric
     )
     session.register_tables(spellings=spellings)
-    [(missing_count, product_count, example)] = session.fetch_rows("0_baskets/items_without_ancestors")
-    if missing_count == product_count > 0:
+    [(missing_count, example, first_item, has_ancestors)] = session.fetch_rows(
+        "0_baskets/items_without_ancestors", ignore_case=ignore_case
+    )
+    if has_ancestors is False:
         raise InputError(
             "`hierarchy` has no parent for any item. "
-            f"Its first column must contain the items, such as {example!r}.",
+            f"Its first column must contain the items, such as {first_item!r}.",
             "hierarchy",
         )
     if missing_count:

@@ -40,8 +40,8 @@ class BottomKSampler:
             spill_file.append_batch(rows)
             hashes.append(run_hashes)
             if sum(map(len, hashes)) > 1.5 * self.sample_size:
-                hashes = [self._lower_bound(hashes)]
-        self._lower_bound(hashes)
+                hashes = [self._decrease_hash_bound(hashes)]
+        self._decrease_hash_bound(hashes)
         for rows in spill_file.read_and_delete():
             yield rows.filter(self._is_sampled(rows["sample_hash"])).drop_columns("sample_hash")
 
@@ -65,7 +65,7 @@ class BottomKSampler:
         row_hashes = hashes.take(pc.list_parent_indices(runs))
         return batch.take(runs.flatten()).append_column("sample_hash", row_hashes), hashes
 
-    def _lower_bound(self, hashes: list[pa.Array]) -> pa.Array:
+    def _decrease_hash_bound(self, hashes: list[pa.Array]) -> pa.Array:
         """Lower the bound until `sample_size` distinct `hashes` are below it, and return those."""
         distinct_hashes = pc.unique(pa.chunked_array(hashes, pa.int64()))
         if len(distinct_hashes) > self.sample_size:

@@ -95,11 +95,14 @@ class ItemDictionary:
 
     def resolve_names(self, session: Session, names: Iterable[Any]) -> tuple[str, ...]:
         """Return `names` as text, with the values of its items in place of each label."""
-        names, texts = list(names), []
-        for name, item_ids in zip(map(str, names), self.match_names(session, names), strict=True):
-            is_literal = not item_ids or name.endswith(WILDCARD_SUFFIX)
-            texts += [name] if is_literal else self._format_items(session, item_ids)
-        return tuple(texts)
+        names = list(names)
+        matches = self.match_names(session, names)
+        item_ids = [*item_ids for item_ids in matches]
+        values = dict(zip(item_ids, self._format_items(session, item_ids), strict=True)) if item_ids else {}
+        return tuple(
+            *([name] if not item_ids or name.endswith(WILDCARD_SUFFIX) else map(values.get, item_ids))
+            for name, item_ids in zip(map(str, names), matches, strict=True)
+        )
 
     def find_product_items(self, session: Session) -> list[int]:
         """Return the items that the source contains, as opposed to the ancestors that a hierarchy adds."""
@@ -195,6 +198,11 @@ class RawValueMapping:
     @property
     def are_lists(self) -> bool:
         return bool(pa.types.is_list(self.items.type))
+
+    @property
+    def max_item_count(self) -> int:
+        """The most items that one raw value stands for."""
+        return (pc.max(self.items.value_lengths()).as_py() or 1) if self.are_lists else 1
 
     def map_baskets(self, baskets: pa.ListArray) -> pa.ListArray:
         if not self.are_lists:

@@ -35,6 +35,15 @@ class MiningContext:
         basket_counts = self.dictionary.segments["basket_count"].to_pylist()
         return list(map(self.constraints.compute_min_count, basket_counts))
 
+    def mark_included(self, itemsets: pa.Table) -> Vector:
+        """Return whether each of `itemsets`, whose `items` are item ids, satisfies `include`."""
+        is_included = np.full(len(itemsets), not self.constraints.include)
+        if self.constraints.include:
+            lists = combine_chunks(itemsets["items"])
+            is_match = np.isin(to_numpy(lists.flatten()), self.constraints.include)
+            is_included[to_numpy(lists.value_parent_indices())[is_match]] = True
+        return is_included
+
     def rank_items(
         self,
         baskets: BasketStore,

@@ -27,6 +27,8 @@ from toivonen_sql.mining.frequent_pairs import find_frequent_pairs
 _MIN_JOIN_SIZE_FOR_PROOF_SEARCH = 1_000_000
 # The hash tables of a level must not spill under the default memory limit.
 _BYTES_PER_ITEMSET = 400
+# Counting takes about 100 bytes per candidate, so a larger level is counted in slices.
+_CANDIDATES_PER_SCAN = 1 << 21
 
 # Takes the itemsets of a level, as (items, count), and returns new thresholds for the segments.
 type ThresholdUpdate = Callable[[pa.Table], Sequence[int]]
@@ -90,14 +92,18 @@ def mine_levels(
         if join_size > _MIN_JOIN_SIZE_FOR_PROOF_SEARCH and may_search_proof:
             siblings = levels[-1].select_itemsets(levels[-1].prefix_ids == sibling_counts.argmax()).itemsets
             limits.search_long_itemset(context, encoding, counter, siblings, min_counts[siblings[0, 0]])
-        level = _count_next_level(context, encoding, counter, levels[-1], levels[1]).select_frequent(
-            min_counts
-        )
+        level = _count_next_level(context, encoding, counter, levels[-1], levels[1], min_counts)
 
 
 def _count_next_level(
-    context: MiningContext, encoding: ItemEncoding, counter: LocalSupportCounter, level: _Level, pairs: _Level
+    context: MiningContext,
+    encoding: ItemEncoding,
+    counter: LocalSupportCounter,
+    level: _Level,
+    pairs: _Level,
+    min_counts: Vector,
 ) -> _Level:
+    """Return the frequent itemsets that are one item longer than those of `level`."""
     frequent_itemsets = to_arrow_table(
         prefix_id=level.prefix_ids,
         last_item=level.itemsets[-1],
@@ -112,12 +118,17 @@ def _count_next_level(
     # In the written order the join streams, and so stops as soon as it reaches the limit.
     with context.session.override_settings(**WRITTEN_JOIN_ORDER):
         joined = context.session.fetch_table("2_mine_sample/next_level_candidates", row_limit=row_limit)
-    prefix_ids, last_items, counts = map(to_numpy, joined.columns)
-    limits.check_candidate_count(context, encoding, last_items)
-    candidates, counts = np.vstack([level.itemsets.take(prefix_ids, axis=1), last_items]), counts.copy()
-    if len(unknown := np.flatnonzero(counts == 0)):
-        [counts[unknown]] = counter.count_matrices([candidates.take(unknown, axis=1)])
-    return _Level(candidates, prefix_ids, counts, level.counts)
+    limits.check_candidate_count(context, encoding, to_numpy(joined["last_item"]))
+    parts = []
+    for start in range(0, max(1, len(joined)), _CANDIDATES_PER_SCAN):
+        prefix_ids, last_items, counts = map(to_numpy, joined.slice(start, _CANDIDATES_PER_SCAN).columns)
+        candidates, counts = np.vstack([level.itemsets.take(prefix_ids, axis=1), last_items]), counts.copy()
+        if len(unknown := np.flatnonzero(counts == 0)):
+            [counts[unknown]] = counter.count_matrices([candidates.take(unknown, axis=1)])
+        frequent = _Level(candidates, prefix_ids, counts, level.counts).select_frequent(min_counts)
+        parts.append((frequent.itemsets, frequent.prefix_ids, frequent.counts))
+    itemsets, prefix_ids, counts = map(np.hstack, zip(*parts, strict=True))
+    return _Level(itemsets, prefix_ids, counts, level.counts)
 
 
 def _select_generators(session: Session, level: _Level, previous_level: _Level) -> _Level:

@@ -10,8 +10,13 @@ lazy import pyarrow.compute as pc
 from toivonen_sql.baskets.dataset import Dataset
 from toivonen_sql.baskets.store import BasketStore
 from toivonen_sql.database import progress
-from toivonen_sql.database.arrow_utils import build_integer_array, combine_chunks
-from toivonen_sql.database.numpy_utils import Vector, sort_lexically, split_by_length, to_arrow, to_numpy
+from toivonen_sql.database.arrow_utils import (
+    build_integer_array,
+    combine_chunks,
+    filter_list_values,
+    split_list_array,
+)
+from toivonen_sql.database.numpy_utils import sort_lexically, split_by_length, to_arrow, to_numpy
 from toivonen_sql.database.session import Session
 from toivonen_sql.mining.closures import find_closures
 from toivonen_sql.mining.condensed import find_condensed_indexes
@@ -113,7 +118,7 @@ def _select_condensed_itemsets(
     else:
         itemsets = find_closures(context, baskets, generators, min_counts)
     itemsets = _mark_output(
-        itemsets.filter(to_arrow(_mark_included(context, itemsets))), context.constraints.min_length
+        itemsets.filter(to_arrow(context.mark_included(itemsets))), context.constraints.min_length
     )
     return itemsets.filter(itemsets["is_output"])
 
@@ -122,7 +127,7 @@ def _split_candidates(
     context: MiningContext, all_baskets: BasketStore, candidates: pa.Table, min_counts: Sequence[int]
 ) -> tuple[pa.Table, pa.Table]:
     """Return the tables `itemsets` and `other_candidates` of ResultData."""
-    is_included = to_arrow(_mark_included(context, candidates))
+    is_included = to_arrow(context.mark_included(candidates))
     thresholds = build_integer_array(min_counts).take(candidates["segment"])
     is_frequent = pc.and_kleene(candidates["is_accepted"], pc.greater_equal(candidates["count"], thresholds))
     is_requested = pc.and_(is_frequent, is_included)
@@ -138,24 +143,16 @@ def _split_candidates(
     )
     if included_items := context.constraints.include:
         # Rules need the counts of those subsets in all the baskets.
+        offsets, items = split_list_array(combine_chunks(itemsets["items"]))
+        remainders = filter_list_values(offsets, items, to_arrow(~np.isin(to_numpy(items), included_items)))
         subsets = context.session.query_batch(
-            itemsets, "results/subsets_without_included_items", included_items=list(included_items)
+            itemsets.set_column(1, "items", remainders), "results/subsets_without_included_items"
         )
         subsets = count_itemsets(context, all_baskets, subsets).append_column(
             "is_output", to_arrow(np.zeros(len(subsets), np.bool_))
         )
         itemsets = pa.concat_tables([itemsets, subsets.cast(itemsets.schema)])
     return itemsets, other_candidates
-
-
-def _mark_included(context: MiningContext, itemsets: pa.Table) -> Vector:
-    """Return whether each of `itemsets` satisfies `include`."""
-    is_included = np.full(len(itemsets), not context.constraints.include)
-    if context.constraints.include:
-        lists = combine_chunks(itemsets["items"])
-        is_match = np.isin(to_numpy(lists.flatten()), context.constraints.include)
-        is_included[to_numpy(lists.value_parent_indices())[is_match]] = True
-    return is_included
 
 
 def _mark_output(itemsets: pa.Table, min_length: int) -> pa.Table:

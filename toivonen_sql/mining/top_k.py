@@ -9,10 +9,11 @@ lazy import pyarrow as pa
 from toivonen_sql.baskets.store import LocalBasketStore
 from toivonen_sql.counting.item_encoding import ItemEncoding
 from toivonen_sql.database import progress
+from toivonen_sql.database.numpy_utils import to_arrow
 from toivonen_sql.errors import ExplosionError
 from toivonen_sql.mining.context import MiningContext, build_threshold_table
 from toivonen_sql.mining.levelwise import mine_levels
-from toivonen_sql.mining.sampling import draw_samples
+from toivonen_sql.mining.sampling import Sample, draw_samples
 from toivonen_sql.mining.toivonen import ToivonenMiner
 
 _PROBE_SAMPLE_SIZE = 50_000
@@ -63,26 +64,35 @@ def mine_top_k(miner: ToivonenMiner) -> tuple[pa.Table, list[int]]:
                 encoding, itemsets, counts = _search_sample(
                     context, sample.baskets, sample.lower_thresholds(lower_bounds)
                 )
+            if sample.is_full:
+                break
+            if all(
+                count >= _MIN_RELIABLE_COUNT or size == total
+                for count, total, size in sample.zip_sizes(counts)
+            ):
+                return _mine_below_estimates(miner, sample, counts)
         except ExplosionError:
+            # The cause may be an estimate that is too low, which a larger sample narrows.
             if sample.is_full:
                 raise
-            continue
-        if sample.is_full:
-            miner.statistics.sample_min_count = min(counts, default=1)
-            miner.statistics.sample_itemsets = len(itemsets)
-            return miner.accept_full_sample(encoding, itemsets), counts
-        if all(
-            count >= _MIN_RELIABLE_COUNT or size == total for count, total, size in sample.zip_sizes(counts)
-        ):
-            break
+    miner.statistics.sample_min_count = min(counts, default=1)
+    miner.statistics.sample_itemsets = len(itemsets)
+    return miner.accept_full_sample(encoding, itemsets), counts
 
+
+def _mine_below_estimates(
+    miner: ToivonenMiner, sample: Sample, sample_counts: Sequence[int]
+) -> tuple[pa.Table, list[int]]:
+    """Mine all the baskets from just below the thresholds that `sample_counts` estimate."""
     searches = [
         _ThresholdSearch(max(lower_bound, _underestimate_count(count, total, size)), lower_bound, total)
-        for lower_bound, (count, total, size) in zip(lower_bounds, sample.zip_sizes(counts), strict=True)
+        for lower_bound, (count, total, size) in zip(
+            miner.context.min_counts, sample.zip_sizes(sample_counts), strict=True
+        )
     ]
     while True:
         candidates = miner.mine_candidates(_get_min_counts(searches))
-        if _update_searches(context, searches, candidates):
+        if _update_searches(miner.context, searches, candidates):
             return candidates, _get_min_counts(searches)
 
 
@@ -145,11 +155,13 @@ def _fetch_kth_counts(
 ) -> dict[int, int]:
     constraints = context.constraints
     kth_counts = context.session.query_tables(
-        {"counted_itemsets": itemsets, "min_counts": build_threshold_table(min_counts)},
+        {
+            "counted_itemsets": itemsets.filter(to_arrow(context.mark_included(itemsets))),
+            "min_counts": build_threshold_table(min_counts),
+        },
         "top_k/kth_count",
         top_k=constraints.top_k,
         min_length=constraints.min_length,
-        included_items=list(constraints.include),
     )
     return _to_dict(kth_counts)
 
