@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections import Counter
 from itertools import combinations
 
 import oracle
@@ -11,10 +12,12 @@ import strategies
 from hypothesis import given
 from hypothesis import strategies as st
 from oracle import build_long_table, count_baskets, parse_baskets
+from p_value_oracle import adjust_p_values
 from scipy import stats
 
 from toivonen_sql import ExplosionError, OptionError, compare_groups, find_substitutes, mine
 from toivonen_sql.counting.cost_model import CostModel
+from toivonen_sql.options import ItemsetConstraints
 
 pytestmark = pytest.mark.filterwarnings("ignore::toivonen_sql.ToivonenWarning")
 
@@ -78,8 +81,9 @@ def test_compare_selects_by_change(results, options, expected_rules):
 def test_compare_adjusts_change_p_values(results):
     result, scored = results
     comparison = result.compare(scored, correction="bh").to_pydict()
-    expected = stats.false_discovery_control(comparison["change_p_value"])
-    assert comparison["change_p_adjusted"] == pytest.approx(list(expected))
+    # Four items allow 12 rules of two items, 24 of three and 14 of four.
+    expected = adjust_p_values(comparison["change_p_value"], [2] * 4, {2: 12, 3: 24, 4: 14}, "bh")
+    assert comparison["change_p_adjusted"] == pytest.approx(expected)
 
 
 def test_compare_rejects_other_results_and_ambiguous_p_value(results):
@@ -114,7 +118,14 @@ def test_compare_groups_matches_oracle(data, baskets_a, baskets_b, sampling_opti
         )
     p_values = [row["p_value"] for row in rows]
     assert p_values == sorted(p_values)
-    assert [row["p_adjusted"] for row in rows] == pytest.approx(list(stats.false_discovery_control(p_values)))
+    min_count = min(
+        ItemsetConstraints(**constraints).compute_min_count(len(baskets))
+        for baskets in (baskets_a, baskets_b)
+    )
+    items = {item for item, count in oracle.count_items(baskets_a + baskets_b).items() if count >= min_count}
+    test_counts = Counter(map(len, oracle.mine([sorted(items)], **constraints | {"min_count": 1})))
+    expected = adjust_p_values(p_values, [len(row["items"]) for row in rows], test_counts, "bh")
+    assert [row["p_adjusted"] for row in rows] == pytest.approx(expected)
 
 
 def test_compare_groups_has_ancestors_and_labels():

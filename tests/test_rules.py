@@ -307,18 +307,11 @@ def test_p_values_match_scipy(copy_count):
 
 
 @pytest.mark.parametrize("correction", ["bonferroni", "bh"])
-def test_correction_counts_every_tested_rule(result, correction):
-    tested = index_rules(result.rules(p_values=True))
-    p_values = np.array([rule["p_value"] for rule in tested.values()])
-    adjusted = stats.false_discovery_control(p_values) if correction == "bh" else p_values * len(p_values)
-    expected = {
-        sides: p_value
-        for (sides, rule), p_value in zip(tested.items(), adjusted, strict=True)
-        if p_value <= 0.05 and rule["confidence"] >= 0.5
-    }
-    actual = index_rules(result.rules(min_confidence=0.5, max_p_value=0.05, correction=correction))
-    assert {sides: rule["p_adjusted"] for sides, rule in actual.items()} == pytest.approx(expected)
-    assert 0 < len(actual) < len(tested)
+def test_max_p_value_applies_to_adjusted_p_values(result, correction):
+    tested = index_rules(result.rules(correction=correction))
+    actual = index_rules(result.rules(max_p_value=0.05, correction=correction))
+    assert actual == {sides: rule for sides, rule in tested.items() if rule["p_adjusted"] <= 0.05}
+    assert 0 < len(actual) < sum(rule["p_value"] <= 0.05 for rule in tested.values())
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 -- Input:  group_itemsets(items, count_a, count_b), in which one count may be NULL
 --         group_counts(segment, items, count): includes the missing counts
 --         $segment_a, $segment_b, $size_a, $size_b: the groups and their numbers of baskets
--- Output: (items, count_a, count_b, size_a, size_b, pooled_count, pooled_size), one row per itemset
+-- Output: (items, count_a, count_b, size_a, size_b, pooled_count, pooled_size, length), one row per itemset
 WITH complete_counts AS (
     SELECT group_itemsets.items, coalesce(count_a, count) AS count_a, coalesce(count_b, count) AS count_b
     FROM group_itemsets
@@ -11,5 +11,5 @@ WITH complete_counts AS (
         AND segment = CASE WHEN count_a IS NULL THEN $segment_a WHEN count_b IS NULL THEN $segment_b END
 )
 SELECT *, $size_a::BIGINT AS size_a, $size_b::BIGINT AS size_b,
-       count_a + count_b AS pooled_count, size_a + size_b AS pooled_size
+       count_a + count_b AS pooled_count, size_a + size_b AS pooled_size, len(items) AS length
 FROM complete_counts

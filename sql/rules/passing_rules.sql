@@ -1,8 +1,5 @@
-{% from "rules/_expressions.sql" import confidence, lift %}
--- The rules whose reported confidence and lift reach their thresholds.
+{% from "rules/_expressions.sql" import lift %}
+-- The rules whose reported lift reaches $min_lift.
 -- Input:  {{ rules }}(count, antecedent_count, consequent_count, basket_count, ...)
---         $min_confidence, $min_lift: may be NULL
 -- Output: those rows of {{ rules }}
-FROM {{ rules }}
-WHERE ($min_confidence IS NULL OR {{ confidence() }} >= $min_confidence)
-  AND ($min_lift IS NULL OR {{ lift() }} >= $min_lift)
+FROM {{ rules }} WHERE {{ lift() }} >= $min_lift

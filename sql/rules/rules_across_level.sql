@@ -1,19 +1,27 @@
 -- The rules whose two sides share no value at one level of the hierarchy.
 -- Input:  {{ rules }}(antecedent, consequent, ...)
---         rule_itemsets(itemset_index, items)
+--         rule_itemsets(itemset_index, items, length)
 --         level_values(item, level_value)
 -- Output: those rows of {{ rules }}
-WITH value_ids AS (
-    SELECT item, dense_rank() OVER (ORDER BY level_value) AS value_id FROM level_values
+WITH pairs AS (
+    -- Any two items of a rule are a stored itemset.
+    SELECT DISTINCT items[1] AS item, items[2] AS partner FROM rule_itemsets WHERE length = 2
 ),
-side_values AS (
-    SELECT itemset_index, list(value_id) AS value_ids
-    FROM (SELECT itemset_index, unnest(items) AS item FROM rule_itemsets)
-    JOIN value_ids USING (item)
-    GROUP BY itemset_index
+overlapping_pairs AS (
+    SELECT DISTINCT least(pairs.item, partner) AS left_item, greatest(pairs.item, partner) AS right_item
+    FROM pairs
+    JOIN level_values AS own ON own.item = pairs.item
+    SEMI JOIN level_values AS other ON other.item = partner AND other.level_value = own.level_value
+),
+antecedent_items AS (
+    SELECT antecedent, consequent, unnest(antecedents.items) AS item, consequents.items AS partners
+    FROM {{ rules }}
+    JOIN rule_itemsets AS antecedents ON antecedents.itemset_index = antecedent
+    JOIN rule_itemsets AS consequents ON consequents.itemset_index = consequent
+),
+overlapping_rules AS (
+    SELECT antecedent, consequent
+    FROM (SELECT antecedent, consequent, item, unnest(partners) AS partner FROM antecedent_items)
+    SEMI JOIN overlapping_pairs ON left_item = least(item, partner) AND right_item = greatest(item, partner)
 )
-SELECT rule.*
-FROM {{ rules }} AS rule
-LEFT JOIN side_values AS antecedents ON antecedents.itemset_index = antecedent
-LEFT JOIN side_values AS consequents ON consequents.itemset_index = consequent
-WHERE list_has_any(antecedents.value_ids, consequents.value_ids) IS NOT TRUE
+FROM {{ rules }} ANTI JOIN (SELECT DISTINCT * FROM overlapping_rules) USING (antecedent, consequent)

@@ -1,16 +1,20 @@
--- The Benjamini-Hochberg correction, which bounds the expected fraction of false discoveries.
--- Input:  {{ table }}(p_value)
---         $test_count: the number of tests. One that has no row is taken to have a p-value of 1
--- Output: the same rows, with p_adjusted
-WITH ranked_p_values AS (
-    SELECT p_value, sum(count(*)) OVER (ORDER BY p_value) AS p_value_rank
-    FROM {{ table }}
-    GROUP BY p_value
+-- The weighted Benjamini-Hochberg correction, which bounds the expected fraction of false discoveries.
+-- A test that has no row is taken to have a p-value of 1.
+-- Input:  {{ table }}(p_value, length)
+--         multipliers(length, multiplier): the tests of that length, divided by their share of the level
+-- Output: the same rows, with p_adjusted instead of length
+WITH weighted_tests AS NOT MATERIALIZED (
+    SELECT tested.* EXCLUDE (length), p_value * multiplier AS p_weighted
+    FROM {{ table }} AS tested JOIN multipliers USING (length)
+),
+ranked_p_values AS (
+    SELECT p_weighted, sum(count(*)) OVER (ORDER BY p_weighted) AS p_value_rank
+    FROM weighted_tests
+    GROUP BY p_weighted
 ),
 adjusted_p_values AS (
-    SELECT p_value,
-           least(1, min(p_value * ($test_count / p_value_rank)) OVER (ORDER BY p_value DESC)) AS p_adjusted
+    SELECT p_weighted, least(1, min(p_weighted / p_value_rank) OVER (ORDER BY p_weighted DESC)) AS p_adjusted
     FROM ranked_p_values
 )
-SELECT tested.*, adjusted_p_values.p_adjusted
-FROM {{ table }} AS tested JOIN adjusted_p_values USING (p_value)
+SELECT weighted_tests.* EXCLUDE (p_weighted), p_adjusted
+FROM weighted_tests JOIN adjusted_p_values USING (p_weighted)

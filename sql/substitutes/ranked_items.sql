@@ -24,7 +24,7 @@ SELECT own.segment, own.item, own.count, own.basket_count, own.group_start, own.
        CASE WHEN $include::INTEGER[] IS NULL
             -- A pair belongs to its less frequent item.
             THEN least(coalesce(last_partner.as_frequent_item_count, 0), own.item_rank - own.group_start)
-            WHEN list_contains($include::INTEGER[], own.item)
+            WHEN own.item IN (SELECT unnest($include::INTEGER[]))
             THEN coalesce(last_partner.as_frequent_item_count, 0)
             ELSE 0 END AS partner_count
 FROM ranked_items AS own

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 lazy import pyarrow as pa
 
+from toivonen_sql.analysis.rule_correction import correct_rule_p_values
 from toivonen_sql.analysis.rule_options import MEASURES, RuleOptions
 from toivonen_sql.analysis.rules import create_measured_rules, select_rules
-from toivonen_sql.analysis.significance import ContingencyColumns, add_adjusted_p_values, add_p_values
+from toivonen_sql.analysis.significance import ContingencyColumns, add_p_values
 from toivonen_sql.database.arrow_utils import add_row_index
 from toivonen_sql.database.session import open_session
 from toivonen_sql.errors import OptionError
@@ -44,8 +45,8 @@ def compare_rules(data: ResultData, scored_data: ResultData, options: RuleOption
         )
         session.create_table("recounted_rules", "comparison/recounted_rules", rules=rules)
         add_p_values(session, "recounted_rules", "two-sided", _CHANGE_TEST_COLUMNS)
-        if options.correction:
-            add_adjusted_p_values(session, "recounted_rules", options.correction)
+        # An item that is frequent in `data` by chance is rarer in `scored_data`, which is what is tested.
+        correct_rule_p_values(session, "recounted_rules", data, options, counts_all_items=True)
         session.create_table(
             "compared_rules",
             "comparison/compared_rules",

@@ -5,6 +5,7 @@ from typing import Any
 lazy import pyarrow as pa
 
 from toivonen_sql.analysis.itemsets import add_label_columns
+from toivonen_sql.analysis.search_space import build_itemset_space
 from toivonen_sql.analysis.significance import ContingencyColumns, add_adjusted_p_values, add_p_values
 from toivonen_sql.baskets.dataset import Dataset
 from toivonen_sql.baskets.segments import find_segment_id
@@ -55,13 +56,19 @@ def compare_groups(
         min_length=constraints.min_length,
         **arguments,
     )
-    # Most itemsets that are frequent in one group were candidates in the other, and need no second pass.
-    if len(uncounted := session.fetch_table("comparison/uncounted_itemsets", **arguments)):
-        session.register_tables(group_counts=count_itemsets(context, baskets, uncounted))
+    session.register_tables(occurrences=dataset.baskets.item_counts)
+    uncounted = session.fetch_table(
+        "comparison/uncounted_itemsets", exclude=list(context.constraints.exclude), **arguments
+    )
+    session.register_tables(group_counts=count_itemsets(context, dataset.baskets, uncounted))
+    [item_counts] = session.fetch_rows("comparison/searched_item_counts", include=include, **arguments)
+    search_space = build_itemset_space(
+        *item_counts, min_length=constraints.min_length, max_length=constraints.max_length
+    )
 
     session.create_table("group_itemsets", "comparison/pooled_counts", **arguments)
     add_p_values(session, "group_itemsets", "two-sided", _TEST_COLUMNS)
-    add_adjusted_p_values(session, "group_itemsets", "bh")
+    add_adjusted_p_values(session, "group_itemsets", "bh", search_space)
     table = session.fetch_table("comparison/compared_groups")
     return add_label_columns(decoder, table.set_column(0, "items", decoder.decode_items(table["items"])))
 

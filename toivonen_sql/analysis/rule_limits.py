@@ -44,7 +44,7 @@ class RuleLimits:
         if options.compares_generalizations:
             # Each of them takes several comparisons.
             return self.max_intermediate_rows // _INTERMEDIATE_ROWS_PER_RULE
-        later_filters = (options.min_lift, options.across, options.having, options.top, options.correction)
+        later_filters = (options.min_lift, options.across, options.having, options.top)
         if any(later_filters) or options.max_p_value is not None:
             return self.max_intermediate_rows
         return min(options.max_rules, self.max_intermediate_rows)

@@ -7,12 +7,13 @@ from contextlib import ExitStack
 
 lazy import pyarrow as pa
 
+from toivonen_sql.analysis.rule_correction import correct_rule_p_values
 from toivonen_sql.analysis.rule_enumeration import create_enumerated_rules, create_rule_itemsets
 from toivonen_sql.analysis.rule_improvement import filter_improving_rules
 from toivonen_sql.analysis.rule_limits import fetch_rule_limits
 from toivonen_sql.analysis.rule_options import SIDES, RuleOptions
 from toivonen_sql.analysis.rule_ranking import create_sorted_rules
-from toivonen_sql.analysis.significance import add_adjusted_p_values, add_p_values
+from toivonen_sql.analysis.significance import add_p_values
 from toivonen_sql.database.parallel import map_in_parallel
 from toivonen_sql.database.session import Session, open_session
 from toivonen_sql.mining.result_data import ResultData
@@ -116,26 +117,21 @@ def _create_filtered_rules(session: Session, data: ResultData, options: RuleOpti
     level_values = options.across and data.dictionary.fetch_level_values(session, options.across, "across")
     create_rule_itemsets(session, data, options)
     limits = fetch_rule_limits(session, options)
-    # A threshold of 0 is no filter. It keeps the rules of a scored result whose measures are NULL.
-    min_confidence, min_lift = options.min_confidence or None, options.min_lift or None
-    # A correction ranks every rule that is tested, so no filter on a measure may precede it.
     with session.override_settings(**FIXED_JOIN_ORDER):
-        create_enumerated_rules(session, rules, limits, None if options.correction else min_confidence)
-    if options.across:
-        session.register_tables(level_values=level_values)
-        session.create_table(rules, "rules/rules_across_level", rules=rules)
-    if options.correction:
-        add_p_values(session, rules, "greater")
-        add_adjusted_p_values(session, rules, options.correction)
-    if min_lift or (min_confidence and options.correction):
-        session.create_table(
-            rules, "rules/passing_rules", rules=rules, min_confidence=min_confidence, min_lift=min_lift
-        )
+        # A threshold of 0 is no filter. It keeps the rules of a scored result whose measures are NULL.
+        create_enumerated_rules(session, rules, limits, options.min_confidence or None)
+        if options.across:
+            session.register_tables(level_values=level_values)
+            session.create_table(rules, "rules/rules_across_level", rules=rules)
+    if options.min_lift:
+        session.create_table(rules, "rules/passing_rules", rules=rules, min_lift=options.min_lift)
     if options.compares_generalizations:
         with session.override_settings(**FIXED_JOIN_ORDER):
             filter_improving_rules(session, rules, limits)
-    if options.needs_p_values and not options.correction:
+    if options.needs_p_values:
         add_p_values(session, rules, "greater")
+        # After the filters, so that Benjamini-Hochberg bounds the false discoveries among the rules kept.
+        correct_rule_p_values(session, rules, data, options)
     if options.max_p_value is not None:
         session.create_table(
             rules,

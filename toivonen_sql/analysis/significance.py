@@ -3,10 +3,16 @@
 from dataclasses import asdict, dataclass
 from typing import Literal
 
+lazy import numpy as np
+
+from toivonen_sql.analysis.search_space import SearchSpace
+from toivonen_sql.database.numpy_utils import to_arrow_table
 from toivonen_sql.database.session import Session
 
 _CORRECTION_TEMPLATES = frozendict(bonferroni="significance/bonferroni", bh="significance/benjamini_hochberg")
 CORRECTIONS = tuple(_CORRECTION_TEMPLATES)
+# Enough to integrate a long tail to about 1e-10.
+_QUADRATURE_NODE_COUNT = 24
 
 type Alternative = Literal["greater", "less", "two-sided"]
 
@@ -37,16 +43,21 @@ def add_p_values(
     session.create_table(
         "hypergeometric_tails", f"significance/{template}", is_greater=alternative == "greater"
     )
-    session.create_table(table, "significance/p_values", **arguments)
+    nodes, weights = np.polynomial.legendre.leggauss(_QUADRATURE_NODE_COUNT)
+    session.create_table(
+        table, "significance/p_values", nodes=nodes.tolist(), weights=weights.tolist(), **arguments
+    )
     session.drop_tables("contingency_tables", "hypergeometric_tails")
 
 
-def add_adjusted_p_values(
-    session: Session, table: str, correction: str, test_count: int | None = None
-) -> None:
-    """Add the column `p_adjusted` to `table`, whose row order is not preserved.
+def add_adjusted_p_values(session: Session, table: str, correction: str, search_space: SearchSpace) -> None:
+    """Replace the column `length` of `table` with `p_adjusted`. The row order is not preserved.
 
-    `test_count` defaults to the number of rows. It is larger if a filter has removed some of the tests.
+    `table` has the tests of `search_space` that a search returned, and `length` is their number of items.
     """
-    test_count = session.count_rows(table) if test_count is None else test_count
-    session.create_table(table, _CORRECTION_TEMPLATES[correction], table=table, test_count=test_count)
+    lengths = [length for (length,) in session.fetch_rows("significance/tested_lengths", table=table)]
+    multipliers = np.array([search_space.compute_multiplier(length) for length in lengths], np.float64)
+    session.register_tables(
+        multipliers=to_arrow_table(length=np.array(lengths, np.int64), multiplier=multipliers)
+    )
+    session.create_table(table, _CORRECTION_TEMPLATES[correction], table=table)

@@ -9,6 +9,7 @@ from typing import Any
 lazy import pyarrow as pa
 
 from toivonen_sql.analysis.itemsets import add_label_columns
+from toivonen_sql.analysis.search_space import SearchSpace
 from toivonen_sql.analysis.significance import ContingencyColumns, add_adjusted_p_values, add_p_values
 from toivonen_sql.baskets.dataset import Dataset
 from toivonen_sql.baskets.item_dictionary import ItemDictionary
@@ -69,7 +70,7 @@ def find_substitutes(session: Session, dataset: Dataset[BasketStore], options: S
     _check_pair_count(pair_count, options)
     add_p_values(session, "low_lift_pairs", "less", _TEST_COLUMNS)
     # `max_lift` selects by the outcome of the test, so the pairs that it drops still count as tests.
-    add_adjusted_p_values(session, "low_lift_pairs", "bh", test_count)
+    add_adjusted_p_values(session, "low_lift_pairs", "bh", SearchSpace(2, 2, lambda _: test_count))
     table = session.fetch_table("substitutes/substitutes", top=options.top)
     table = table.set_column(1, "items", decoder.decode_items(table["items"]))
     return decoder.prepend_segment_keys(add_label_columns(decoder, table))
