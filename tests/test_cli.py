@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 from dataclasses import asdict
+from unittest.mock import Mock
 
 import duckdb
 import pyarrow.parquet as pq
@@ -228,6 +229,50 @@ def test_verify(saved_path):
     assert duckdb.connect().sql(run_cli("verify", saved_path, GROCERY, "--sql").stdout).fetchall() == []
 
 
+def test_verify_exits_with_2_for_any_error(saved_path, monkeypatch):
+    assert "nowhere.csv" in run_cli("verify", saved_path, "nowhere.csv", exit_status=2).stderr
+    assert "not a saved result" in run_cli("verify", GROCERY, GROCERY, exit_status=2).stderr
+    for error in (BrokenPipeError(), OSError(28, "No space left on device"), MemoryError()):
+        monkeypatch.setattr("toivonen_sql.cli.arguments.ParsedArguments.load_result", Mock(side_effect=error))
+        run_cli("verify", saved_path, GROCERY, exit_status=2)
+
+
+def test_verify_sql_replaces_a_file_only_on_request(saved_path, write_file):
+    path = write_file("analysis.sql", "-- A query")
+    arguments = ["verify", saved_path, GROCERY, "--sql", "--output", path]
+    assert "--replace" in run_cli(*arguments, exit_status=2).stderr
+    assert path.read_text() == "-- A query"
+    run_cli(*arguments, "--replace")
+    assert "SELECT" in path.read_text()
+
+
+@pytest.mark.parametrize(
+    "options", ["--item store", "--top-k=1 --top-k 2", "--header --no-header", "--bins age=2 --bins age=3"]
+)
+def test_repeated_scalar_option_is_an_error(options):
+    assert "once" in run_cli("mine", *GROCERY_ARGUMENTS, *options.split(), exit_status=2).stderr
+
+
+@pytest.mark.parametrize(("options", "expected"), [([], "'+44 7700"), (["--no-escape-formulas"], "+44 7700")])
+def test_csv_apostrophe_can_be_turned_off(options, expected):
+    arguments = [
+        "mine",
+        "-",
+        "--layout",
+        "lines",
+        "--no-header",
+        "--top-k",
+        1,
+        "--format",
+        "csv",
+        "--flatten",
+    ]
+    assert (
+        run_cli(*arguments, *options, input="+44 7700,+44 7700").stdout.splitlines()[1]
+        == f"{expected},1,1,1.0"
+    )
+
+
 def test_into_replaces_tables_only_on_request(saved_path, tmp_path):
     arguments = ["rules", saved_path, "--top", 5, "--database", tmp_path / "shop.duckdb", "--into", "x"]
     run_cli(*arguments)
@@ -237,11 +282,13 @@ def test_into_replaces_tables_only_on_request(saved_path, tmp_path):
         assert len(connection.table("x_rules")) == 5
 
 
-def test_html_output_falls_back_past_max_rules_and_replaces_itself(result, saved_path, tmp_path):
+def test_html_output_falls_back_past_max_rules_and_is_replaced_on_request(result, saved_path, tmp_path):
     arguments = ["rules", saved_path, "--max-rules", len(result.rules(max_consequent=1))]
     assert "--max-rules" in run_cli(*arguments, exit_status=1).stderr
-    for _ in range(2):
-        run_cli(*arguments, "--output", tmp_path / "report.html")
+    (tmp_path / "report.html").write_text("<!DOCTYPE html>")
+    arguments += ["--output", tmp_path / "report.html"]
+    assert "--replace" in run_cli(*arguments, exit_status=1).stderr
+    run_cli(*arguments, "--replace")
     assert "spaghetti" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
@@ -274,7 +321,16 @@ def test_output_never_replaces_an_input(write_file):
     for source in ([path], [path.parent], ["--query", f"FROM '{path}'"], ["-"]):
         for command in (["mine", "--top-k", 1], ["find-substitutes"]):
             assert "an input" in run_cli(*command, *source, *options, input=content, exit_status=1).stderr
+    for source in (path, path.parent, path.with_name("?.csv")):
+        output = run_cli("find-substitutes", source, *options, "--replace", exit_status=1)
+        assert "is an input" in output.stderr
     assert path.read_text() == content
+
+
+def test_rerun_on_a_directory_replaces_its_output(write_file):
+    directory, path = write_file("in/a.csv", "order,product\n1,tea\n").parent, write_file("out.csv", "old")
+    run_cli("mine", directory, "--basket", "order", "--item", "product", "--top-k", 1, "--output", path)
+    assert "tea" in path.read_text()
 
 
 @pytest.mark.parametrize("name", main.commands)

@@ -2,6 +2,7 @@
 
 import csv
 import datetime
+import decimal
 import io
 import sys
 import types
@@ -13,8 +14,9 @@ import pytest
 import rich.console
 
 import toivonen_sql
-from toivonen_sql import OptionError, OutputError, load, mine
+from toivonen_sql import OptionError, OutputError, Result, load, mine
 from toivonen_sql.export import FORMATS
+from toivonen_sql.export.column_roles import get_role
 from toivonen_sql.export.formatting import format_number
 
 SALES_CSV = """order,sku,name,revenue
@@ -84,27 +86,47 @@ def test_no_output_replaces_an_input(route, sales_path):
     assert sales_path.read_text() == SALES_CSV
 
 
-@pytest.mark.parametrize("file_format", FORMATS)
-def test_with_unknown_inputs_a_rerun_replaces_its_own_output(result, tmp_path, file_format):
-    path, contents = tmp_path / f"out.{file_format}", set()
-    for table in (result.itemsets[:0], result.itemsets, result.rules(p_values=True), result.item_values):
-        result.write(table, path)
-        contents.add(path.read_bytes())
-    assert len(contents) == 4
+@pytest.mark.parametrize("route", ["path", "directory", "hierarchy", "open file", "later source"])
+def test_replace_does_not_apply_to_a_known_input(route, sales_path):
+    result = READ_ROUTES[route](sales_path)
+    with pytest.raises(OutputError, match="is an input"):
+        result.write(result.itemsets, sales_path, replace=True)
+    assert sales_path.read_text() == SALES_CSV
+
+
+WRITE_CALLS = {
+    "a.csv": lambda result, path, **options: result.write(result.itemsets, path, **options),
+    "a.xlsx": lambda result, path, **options: toivonen_sql.write(result.itemsets, path, **options),
+    "a.duckdb": Result.save,
+    "a.html": Result.to_html,
+}
+
+
+@pytest.mark.parametrize("name", WRITE_CALLS)
+def test_with_unknown_inputs_only_replace_replaces_a_file(result, tmp_path, name):
+    write, path = WRITE_CALLS[name], tmp_path / name
+    path.touch()
+    # An empty file, and then this call's own output.
+    for _ in range(2):
+        inode = path.stat().st_ino
+        with pytest.raises(OutputError, match="exists") as error:
+            write(result, path)
+        assert (error.value.parameters, path.stat().st_ino) == (("replace",), inode)
+        write(result, path, replace=True)
+        assert path.stat().st_ino != inode
     assert list(tmp_path.iterdir()) == [path]
 
 
-@pytest.mark.parametrize("file_format", ["csv", "json", "parquet", "xlsx"])
-def test_with_unknown_inputs_no_other_file_is_replaced(result, tmp_path, file_format):
-    path = tmp_path / f"sales.{file_format}"
-    if file_format == "xlsx":
-        openpyxl.Workbook().save(path)
-    else:
-        duckdb.execute(f"COPY (SELECT 1 AS count, 'length support' AS items) TO '{path}'")
-    content = path.read_bytes()
-    with pytest.raises(OutputError, match="not an earlier output"):
-        result.write(result.itemsets, path)
-    assert path.read_bytes() == content
+@pytest.mark.parametrize("name", ["replace", "escape_formulas"])
+def test_text_is_not_a_boolean_option(result, tmp_path, name):
+    with pytest.raises(OptionError, match="True or False"):
+        result.write(result.itemsets, tmp_path / "a.csv", **{name: "no"})
+
+
+@pytest.mark.parametrize("file_format", FORMATS)
+def test_every_format_writes_an_empty_table(result, tmp_path, file_format):
+    result.write(result.itemsets[:0], path := tmp_path / f"out.{file_format}")
+    assert list(tmp_path.iterdir()) == [path]
 
 
 def test_with_known_inputs_any_other_file_is_replaced(sales_path, write_file):
@@ -128,6 +150,15 @@ def test_csv_text_is_never_a_formula(tmp_path):
     ]
     result.write(result.itemsets, path, flatten=True)
     assert path.read_text().splitlines()[1] == "'=1+1,'=1+1,1,1,1.0"
+    result.write(result.itemsets, path, flatten=True, escape_formulas=False)
+    assert path.read_text().splitlines() == ["=shop,items,length,count,support", "=1+1,=1+1,1,1,1.0"]
+
+
+def test_float32_is_written_as_it_prints(tmp_path):
+    table = pa.table({"key": pa.array([0.1, None], pa.float32())})
+    table = table.append_column("items", pa.array([[0.1], None], pa.list_(pa.float32())))
+    toivonen_sql.write(table, path := tmp_path / "out.jsonl")
+    assert path.read_text().split() == ['{"key":0.1,"items":[0.1]}', '{"key":null,"items":null}']
 
 
 def test_flatten_joins_items_and_labels(result, tmp_path):
@@ -160,9 +191,36 @@ def test_workbook_keeps_every_value(tmp_path):
     assert {cell.data_type for cell in sheet["A"]} == {"s"}
 
 
+def test_workbook_cell_is_exact_or_text(tmp_path):
+    last_millisecond = datetime.datetime(9999, 12, 31, 23, 59, 59, 999_000)
+    cases = [
+        ([decimal.Decimal("12345678901234.123456")], "12345678901234.123456"),
+        ([decimal.Decimal("1.100000000000000000")], 1.1),
+        ([decimal.Decimal("0.00000012345678901234567")], "0.00000012345678901234567"),
+        ([10**15 - 1], 10**15 - 1),
+        ([-(10**15)], "-1000000000000000"),
+        (pa.array([2**64 - 1], pa.uint64()), "18446744073709551615"),
+        ([0.1 + 0.2], 0.1 + 0.2),
+        ([1e-300], 1e-300),
+        (pa.array([0.1], pa.float32()), 0.1),
+        ([datetime.date.max], datetime.datetime(9999, 12, 31)),
+        ([datetime.datetime.max], "9999-12-31 23:59:59.999999"),
+        ([last_millisecond], last_millisecond),
+        ([datetime.datetime(1900, 1, 1, 12)], "1900-01-01 12:00:00"),
+        (pa.array([2**31 - 1], pa.date32()), "infinity"),
+        (pa.array([1], pa.timestamp("ns")), "1970-01-01 00:00:00.000000001"),
+        (pa.array([1], pa.time64("ns")), "00:00:00.000000001"),
+        (["2026-01-02"], "2026-01-02"),
+    ]
+    table = pa.table({f"key_{index}": column for index, (column, _) in enumerate(cases)})
+    toivonen_sql.write(table, path := tmp_path / "out.xlsx")
+    _, row = openpyxl.load_workbook(path).worksheets[0].values
+    assert list(row) == [expected for _, expected in cases]
+
+
 @pytest.mark.parametrize("column", [pa.arange(0, 2**20), ["x" * 32_768]], ids=["rows", "characters"])
 def test_workbook_is_never_truncated(tmp_path, column):
-    with pytest.raises(OutputError, match="has room for"):
+    with pytest.raises(OutputError, match="has at most"):
         toivonen_sql.write(pa.table({"a": column}), tmp_path / "out.xlsx")
     assert not list(tmp_path.iterdir())
 
@@ -224,6 +282,31 @@ def test_show_prints_the_main_and_the_requested_measures(result, capsys):
     assert footer == f"... and {len(result.rules()) - 1} more"
     result.show(result.rules().select(["cosine"]))
     assert "cosine" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "expected"),
+    [
+        ("account", [123456], "123456"),
+        ("discount", [1.2345], "1.2345"),
+        ("coverage", [0.12345], "0.12345"),
+        ("rate", pa.array([0.1], pa.float32()), "0.1"),
+        ("time", pa.array([1], pa.time64("ns")), "00:00:00.000000001"),
+        ("time", pa.array([1000], pa.time64("ns")), "00:00:00.000001"),
+    ],
+)
+def test_keys_and_items_are_printed_unrounded(capsys, name, column, expected):
+    toivonen_sql.show(pa.table({name: column, "item": column, "lift": [1.2345]}))
+    assert capsys.readouterr().out.splitlines()[2].split() == [expected, expected, "1.23"]
+
+
+def test_every_measure_has_a_role(result):
+    scored = result.score(io.StringIO(SALES_CSV))
+    tables = [result.rules(correction="bh", min_improvement=0), result.compare(scored, correction="bh")]
+    fields = [*table.schema for table in (*tables, result.item_values)]
+    assert not [
+        field for field in fields if pa.types.is_floating(field.type) and get_role(field.name) == "key"
+    ]
 
 
 def test_show_gives_a_notebook_escaped_html(monkeypatch):

@@ -6,6 +6,8 @@ import shutil
 import sys
 
 import duckdb
+import numpy as np
+import pyarrow as pa
 import pytest
 from oracle import GROCERY, ROOT, get_itemset_counts, parse_itemsets
 
@@ -79,6 +81,35 @@ def test_items_keep_their_values_and_types(tmp_path, items):
     mined = mine([items], min_count=1)
     assert save_and_load(mined, tmp_path).itemsets == mined.itemsets
     assert mined.itemsets["items"][-1].as_py() == sorted(items)
+
+
+@pytest.mark.parametrize(
+    ("data_type", "nanoseconds", "expected_type"),
+    [
+        (pa.time64("ns"), 1000, "TIME"),
+        (pa.time64("ns"), 1001, "VARCHAR"),
+        (pa.timestamp("ns"), 1001, "TIMESTAMP_NS"),
+        (pa.timestamp("ns", "Europe/Paris"), 1000, "TIMESTAMP WITH TIME ZONE"),
+        (pa.timestamp("ns", "Europe/Paris"), 1001, "VARCHAR"),
+    ],
+)
+def test_nanoseconds_are_saved_in_types_of_duckdb_1_0(tmp_path, data_type, nanoseconds, expected_type):
+    items, keys = (pa.array([0, nanoseconds, last], data_type) for last in (0, None))
+    table = pa.table({"basket": [1, 2, 3], "item": items, "key": keys})
+    mined = mine(table, basket="basket", item="item", by="key", min_count=1)
+    loaded = save_and_load(mined, tmp_path)
+    assert (loaded.itemsets, loaded.segments) == (mined.itemsets, mined.segments)
+    with duckdb.connect(tmp_path / "saved.duckdb", read_only=True) as connection:
+        types = connection.sql("SELECT item, items[1], by_0 FROM items, itemsets, segments").types
+    assert list(map(str, types)) == [expected_type] * 3
+
+
+@pytest.mark.parametrize("min_support", [np.float32(0.1), decimal.Decimal("0.1")])
+def test_threshold_of_any_number_type_survives_saving(tmp_path, min_support):
+    baskets = [["tea"]] + [["jam"]] * 9
+    loaded = save_and_load(mine(baskets, min_support=min_support, threads=np.int64(1)), tmp_path)
+    assert len(loaded) == 2
+    assert loaded.verify(baskets).exact
 
 
 def test_resources_of_load_reach_later_work(tmp_path):
@@ -155,11 +186,11 @@ def test_newer_format_and_foreign_files_are_refused(tmp_path, write_file):
         result.save(foreign)
 
 
-def test_loaded_result_may_replace_its_file_but_its_score_may_not(tmp_path):
+def test_loaded_file_is_a_known_input(tmp_path):
     loaded = save_and_load(mine([["p"]], min_count=1), tmp_path)
-    assert save_and_load(loaded, tmp_path).itemsets == loaded.itemsets
-    with pytest.raises(OutputError, match="is an input"):
-        loaded.score([["q"]]).save(tmp_path / "saved.duckdb")
+    for result in (loaded, loaded.score([["q"]])):
+        with pytest.raises(OutputError, match="is an input"):
+            result.save(tmp_path / "saved.duckdb", replace=True)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs these characters in a file name")

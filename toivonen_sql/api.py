@@ -194,9 +194,20 @@ def load(
 
 
 @describe_parameters()
-def write(table: pa.Table, path: Destination, format: str | None = None, *, flatten: bool = False) -> None:
+def write(
+    table: pa.Table, path: Destination, format: str | None = None, *,
+    flatten: bool = False, escape_formulas: bool = True, replace: bool = False,
+) -> None:  # fmt: skip
     """Write a table that belongs to no result, such as that of `compare_groups`, as `Result.write` does."""
-    write_table(table, path, InputFiles(is_complete=False), file_format=format, flatten=flatten)
+    write_table(
+        table,
+        path,
+        InputFiles(is_complete=False),
+        file_format=format,
+        flatten=flatten,
+        escape_formulas=escape_formulas,
+        replace=replace,
+    )
 
 
 @describe_parameters()

@@ -43,11 +43,9 @@ class ItemsetConstraints:
                 "min_support",
                 "min_count",
             )
-        validate_fraction("min_support", support)
+        _normalize_fraction(self, "min_support")
         for name in ("min_count", "top_k", "min_length", "max_length", "max_itemsets"):
-            validate_integer(name, getattr(self, name))
-            if getattr(self, name) is not None:
-                object.__setattr__(self, name, operator.index(getattr(self, name)))
+            _normalize_integer(self, name)
         validate_choice("only", self.only, ITEMSET_KINDS)
         if self.max_length and self.min_length > self.max_length:
             raise OptionError(
@@ -58,7 +56,7 @@ class ItemsetConstraints:
 
     def compute_min_count(self, basket_count: int) -> int:
         """Return the lowest count of at least `min_count` whose reported support reaches `min_support`."""
-        support = to_float(self.min_support or 0)
+        support = self.min_support or 0
         # The product is rounded, so the search starts below it and compares the quotient that is reported.
         count = max(1, math.floor(support * basket_count) - 1)
         while basket_count and count / basket_count < support:
@@ -79,10 +77,9 @@ class SamplingOptions:
     on_miss: str = field(default="extend", doc="If a border itemset is frequent: extend or resample.")
 
     def __post_init__(self) -> None:
-        validate_integer("seed", self.seed, minimum=0)
-        object.__setattr__(self, "seed", operator.index(self.seed))
-        validate_fraction("sample_fraction", self.sample_fraction)
-        validate_fraction("lowering", self.lowering)
+        _normalize_integer(self, "seed", minimum=0)
+        _normalize_fraction(self, "sample_fraction")
+        _normalize_fraction(self, "lowering")
         validate_choice("on_miss", self.on_miss, MISS_POLICIES)
 
 
@@ -96,7 +93,7 @@ class ResourceOptions:
     trace: Callable[[str], object] | None = field(default=None, doc="Called with each SQL statement.")
 
     def __post_init__(self) -> None:
-        validate_integer("threads", self.threads)
+        _normalize_integer(self, "threads")
         if not isinstance(self.memory_limit, str | None):
             raise OptionError(
                 f"`memory_limit` must be a size such as '2GB', got {self.memory_limit!r}.", "memory_limit"
@@ -160,6 +157,22 @@ def validate_integer(name: str, value: Any, *, minimum: int = 1) -> None:
         raise OptionError(f"`{name}` must be an integer of at least {minimum}, got {value!r}.", name)
 
 
+def validate_boolean(name: str, value: Any) -> None:
+    if value not in (True, False):
+        raise OptionError(f"`{name}` must be True or False, got {value!r}.", name)
+
+
 def validate_choice(name: str, value: Any, choices: Iterable[str]) -> None:
     if value is not None and not (isinstance(value, str) and value in choices):
         raise OptionError(f"`{name}` must be one of {', '.join(choices)}, got {value!r}.", name)
+
+
+def _normalize_fraction(record: object, name: str) -> None:
+    """Validate the field `name`, and make it a float, which means the same in SQL and in a saved result."""
+    validate_fraction(name, value := getattr(record, name))
+    object.__setattr__(record, name, None if value is None else to_float(value))
+
+
+def _normalize_integer(record: object, name: str, *, minimum: int = 1) -> None:
+    validate_integer(name, value := getattr(record, name), minimum=minimum)
+    object.__setattr__(record, name, None if value is None else operator.index(value))

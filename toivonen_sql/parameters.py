@@ -68,6 +68,9 @@ SHARED_DESCRIPTIONS = frozendict(
     table="An Arrow table that a call of this library returned.",
     format="The file format. By default, the file's extension selects it.",
     flatten="Write each list as one text, with commas between its items, as a workbook always does.",
+    escape_formulas="In CSV and TSV, put an apostrophe before text that a spreadsheet would run as a "
+    "formula. Turn this off for a file that a program will read.",
+    replace="Replace an existing file even if the inputs cannot all be listed. A known input never is.",
     rows="The maximum number of rows to print.",
 )
 

@@ -324,16 +324,25 @@ class Result:
 
     @describe_parameters()
     def write(
-        self, table: pa.Table, path: Destination, format: str | None = None, *, flatten: bool = False
-    ) -> None:
+        self, table: pa.Table, path: Destination, format: str | None = None, *,
+        flatten: bool = False, escape_formulas: bool = True, replace: bool = False,
+    ) -> None:  # fmt: skip
         """Write `table`, with its labels, as CSV, TSV, JSON, JSON Lines, Parquet or an Excel workbook."""
-        table, resources = self.with_labels(table), self._data.resources
-        write_table(table, path, self._inputs, file_format=format, flatten=flatten, resources=resources)
+        write_table(
+            self.with_labels(table),
+            path,
+            self._inputs,
+            file_format=format,
+            flatten=flatten,
+            escape_formulas=escape_formulas,
+            replace=replace,
+            resources=self._data.resources,
+        )
 
     @describe_parameters()
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, *, replace: bool = False) -> None:
         """Write the result as a DuckDB file, which `toivonen_sql.load` and any DuckDB client can open."""
-        serialization.save_result(self._data, path, self._inputs)
+        serialization.save_result(self._data, path, self._inputs, replace=replace)
 
     @describe_parameters(
         connection="The DuckDB connection to write to.",
@@ -360,7 +369,7 @@ class Result:
 
     @describe_parameters()
     def to_html(
-        self, path: PathLike, *,
+        self, path: PathLike, *, replace: bool = False,
         min_confidence: float | None = None, min_lift: float | None = None,
         min_improvement: float | None = None, max_antecedent: int | None = None,
         max_consequent: int | None = None, antecedent: Items = None, consequent: Items = None,
@@ -371,7 +380,7 @@ class Result:
     ) -> None:  # fmt: skip
         """Write a self-contained HTML report of the rules."""
         options = build_options(RuleOptions, locals())
-        write_text(render.render_report(self._data, options), path, self._inputs)
+        write_text(render.render_report(self._data, options), path, self._inputs, replace=replace)
 
     @describe_parameters(segment=f"{_SEGMENT_DESCRIPTION} The largest segment by default.")
     def charts(

@@ -11,7 +11,7 @@ from click.core import ParameterSource
 import toivonen_sql
 from toivonen_sql import OptionError, Result
 from toivonen_sql.cli.output import OutputOptions
-from toivonen_sql.export import collect_input_files, is_saved_result
+from toivonen_sql.export import InputFiles, collect_input_files, is_saved_result
 from toivonen_sql.parameters import get_parameter_descriptions, validate_rule_arguments
 
 
@@ -33,15 +33,15 @@ class ParsedArguments:
         }
         validate_rule_arguments(given)
         source = sources[0] if len(sources) == 1 else list(sources) or None
-        inputs = collect_input_files(given | {"source": source})
-        if saved_path:
-            inputs |= collect_input_files({"source": saved_path})
         output_names = [field.name for field in fields(OutputOptions)]
         output_options = {name: given.pop(name) for name in output_names if name in given}
-        output = OutputOptions(**output_options, inputs=inputs, allows_whole_result="save" in cli_options)
         # With --into, the database may be a new file, which has nothing to read.
-        if output.database and (not output.into or Path(output.database).exists()):
-            given["database"] = output.database
+        database = output_options.get("database")
+        if database and (not output_options.get("into") or Path(database).exists()):
+            given["database"] = database
+        writes_file = "output" in output_options or "save" in output_options
+        inputs = _collect_inputs(given | {"source": source}, saved_path) if writes_file else InputFiles()
+        output = OutputOptions(**output_options, inputs=inputs, allows_whole_result="save" in cli_options)
         return cls(source, given, output)
 
     @property
@@ -72,3 +72,12 @@ class ParsedArguments:
                 names[0],
             )
         return self.load_result(str(self.source))
+
+
+def _collect_inputs(arguments: Mapping[str, Any], saved_path: str | None) -> InputFiles:
+    inputs, source = collect_input_files(arguments), arguments["source"]
+    if saved_path:
+        inputs |= collect_input_files({"source": saved_path})
+    # A saved result does not store the paths of the files that were mined.
+    is_loaded = saved_path or (isinstance(source, str) and is_saved_result(source))
+    return inputs | InputFiles(is_complete=not is_loaded)

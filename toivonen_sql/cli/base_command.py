@@ -6,15 +6,19 @@ import signal
 import sys
 import threading
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import groupby
 from typing import Any
+lazy import traceback
 
 import click
 
 from toivonen_sql import ToivonenError
 
+_DIFFERENCE_EXIT_STATUS = 1
+_COMPARISON_ERROR_EXIT_STATUS = 2
 _INTERRUPTED_EXIT_STATUS = 130
 _TERMINATION_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
 
@@ -30,6 +34,16 @@ class BaseCommand(click.Command):
         for section, options in groupby(self._get_options(), lambda option: option.section):
             with formatter.section(section):
                 formatter.write_dl([record for option in options if (record := option.get_help_record(ctx))])
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # click would keep the last value of a repeated option.
+        _, _, parameters = self.make_parser(ctx).parse_args(list(args))
+        remaining_arguments = super().parse_args(ctx, args)
+        for option, count in Counter(parameters).items():
+            if count > 1 and isinstance(option, click.Option) and not option.multiple:
+                flags = "/".join(option.opts + option.secondary_opts)
+                raise click.UsageError(f"{flags} may be given only once, got it {count} times.", ctx)
+        return remaining_arguments
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -63,6 +77,28 @@ class BaseCommand(click.Command):
         return f"{message}\n(On the command line: {', '.join(named_flags)})" if named_flags else str(message)
 
 
+class ComparisonCommand(BaseCommand):
+    """A command whose callback returns whether it found a difference. Its exit statuses are those of diff."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            has_difference = super().invoke(ctx)
+        except click.exceptions.Exit:
+            raise
+        except click.ClickException as error:
+            print_status(f"Error: {error.format_message()}")
+        except BrokenPipeError:
+            _discard_unwritable_output()
+        except OSError as error:
+            _report_unwritable_output(error)
+        except Exception:
+            # Python's own exit status would be that of a difference.
+            print_status(traceback.format_exc())
+        else:
+            ctx.exit(_DIFFERENCE_EXIT_STATUS if has_difference else 0)
+        ctx.exit(_COMPARISON_ERROR_EXIT_STATUS)
+
+
 class CommandGroup(click.Group):
     command_class = BaseCommand
 
@@ -73,9 +109,7 @@ class CommandGroup(click.Group):
         try:
             return super().main(*arguments, **keywords)
         except OSError as error:
-            # The library reports its own I/O failures, so this one is from printing.
-            _discard_unwritable_output()
-            print_status(f"Error: Standard output could not be written: {error.strerror}.")
+            _report_unwritable_output(error)
             sys.exit(1)
 
 
@@ -84,6 +118,12 @@ def print_status(message: str) -> None:
     with suppress(OSError):
         click.echo(message, err=True)
     _discard_unwritable_output()
+
+
+def _report_unwritable_output(error: OSError) -> None:
+    """The library reports its own I/O failures, so `error` is from printing."""
+    _discard_unwritable_output()
+    print_status(f"Error: Standard output could not be written: {error.strerror}.")
 
 
 def _discard_unwritable_output() -> None:

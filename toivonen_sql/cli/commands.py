@@ -11,7 +11,7 @@ lazy import pyarrow.json as arrow_json
 import toivonen_sql
 from toivonen_sql import OptionError, Result
 from toivonen_sql.cli.arguments import ParsedArguments
-from toivonen_sql.cli.base_command import CommandGroup, print_status
+from toivonen_sql.cli.base_command import CommandGroup, ComparisonCommand, print_status
 from toivonen_sql.cli.options import SAMPLING_SECTION, select_options
 from toivonen_sql.errors import format_count
 from toivonen_sql.export import show_table
@@ -20,7 +20,7 @@ _SOURCES = click.argument("sources", nargs=-1, metavar="SOURCE...")
 _SAVED = click.argument("saved")
 _WRITE_CALLS = (toivonen_sql.write, toivonen_sql.show)
 _TABLE_OUTPUT = ("output",)
-_RESULT_OUTPUT = ("output", "save", "into", "replace")
+_RESULT_OUTPUT = ("output", "save", "into")
 
 type Strings = tuple[str, ...]
 
@@ -197,13 +197,15 @@ def score(saved: str, sources: Strings, rules: bool, **cli_options: Any) -> None
     print_status(scored.summary)
 
 
-@main.command(params=select_options(Result.verify, *_WRITE_CALLS, extra=(*_TABLE_OUTPUT, "sql")))
+@main.command(
+    cls=ComparisonCommand, params=select_options(Result.verify, *_WRITE_CALLS, extra=(*_TABLE_OUTPUT, "sql"))
+)
 @_SAVED
 @_SOURCES
-def verify(saved: str, sources: Strings, **cli_options: Any) -> None:
+def verify(saved: str, sources: Strings, **cli_options: Any) -> bool:
     """Check that a saved result is still exact and complete.
 
-    If it is not, list the itemsets that changed or are missing, and exit with status 1.
+    If it is not, list the itemsets that changed or are missing, and exit with status 1. An error is status 2.
 
     \b
     Examples:
@@ -214,12 +216,12 @@ def verify(saved: str, sources: Strings, **cli_options: Any) -> None:
     result, output = arguments.load_result(saved), arguments.output
     if output.sql:
         output.write_text(result.verify_sql(arguments.source, **arguments.options) + "\n")
-        return
+        return False
     verification = result.verify(arguments.source, **arguments.options)
     if len(verification.problems) or not output.is_terminal_table:
         output.write_table(verification.problems, result)
     print_status(repr(verification))
-    click.get_current_context().exit(0 if verification.exact else 1)
+    return not verification.exact
 
 
 @main.command(

@@ -37,6 +37,8 @@ def _parse_bins(_context: click.Context, _option: click.Parameter, bin_specs: tu
         if len(bin_specs) == 1 and "=" not in bin_specs[0]:
             return int(bin_specs[0])
         pairs = [bin_spec.rsplit("=", 1) for bin_spec in bin_specs]
+        if len(dict(pairs)) < len(pairs):
+            raise click.BadParameter(f"Each column may be named once, got {' '.join(bin_specs)!r}.")
         edges = {name: [float(edge) for edge in text.split(",") if edge] for name, text in pairs}
         return {name: edges[name] if "," in text else int(text) for name, text in pairs}
     except ValueError:
@@ -157,6 +159,7 @@ _SECTIONS = {
             help=f"The format to print or to write: table, {', '.join(FORMATS)}.",
         ),
         Option(["--flatten"], is_flag=True),
+        Option(["--escape-formulas/--no-escape-formulas"], default=True),
         Option(["--rows"], type=click.IntRange(0), metavar="N"),
         Option(["--save"], metavar="FILE", help="Save the result, for later use as SOURCE or SAVED."),
         Option(
@@ -164,7 +167,12 @@ _SECTIONS = {
             metavar="PREFIX",
             help="Write the tables PREFIX_itemsets and PREFIX_rules into --database.",
         ),
-        Option(["--replace"], is_flag=True, help="Let --into replace those tables."),
+        Option(
+            ["--replace"],
+            is_flag=True,
+            help="Replace an existing file or table, even if the inputs cannot all be listed. "
+            "A known input is never replaced.",
+        ),
     ],
     "Source": [
         Option(["--database"], metavar="FILE"),

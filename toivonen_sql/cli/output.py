@@ -23,6 +23,7 @@ class OutputOptions:
     output: str | None = None
     format: str | None = None
     flatten: bool = False
+    escape_formulas: bool = True
     rows: int = export.SHOWN_ROWS
     save: str | None = None
     into: str | None = None
@@ -35,7 +36,9 @@ class OutputOptions:
 
     def __post_init__(self) -> None:
         paths = [
-            export.validate_destination(path, self.inputs.paths) for path in (self.output, self.save) if path
+            export.validate_destination(path, self.inputs, replace=self.replace)
+            for path in (self.output, self.save)
+            if path
         ]
         paths += [Path(self.database)] if self.database else []
         if len({path.resolve() for path in paths}) < len(paths):
@@ -67,14 +70,14 @@ class OutputOptions:
     def store_result(self, result: Result, rule_options: Mapping[str, Any]) -> None:
         """Write `result` as a whole, to each destination that the options name."""
         if self.save:
-            result.save(self.save)
+            result.save(self.save, replace=self.replace)
         if self.into:
             with self._connect_database() as connection:
                 result.to_tables(connection, self.into, replace=self.replace, **rule_options)
         if self.output and self._suffix == ".html":
-            result.to_html(self.output, **rule_options)
+            result.to_html(self.output, replace=self.replace, **rule_options)
         if self.output and self._suffix == ".duckdb":
-            result.save(self.output)
+            result.save(self.output, replace=self.replace)
 
     def write_table(
         self, table: pa.Table, result: Result | None = None, rule_options: Mapping[str, Any] = frozendict()
@@ -89,13 +92,26 @@ class OutputOptions:
             )
         elif result is None:
             export.write_table(
-                table, self._destination, self.inputs, file_format=self.format, flatten=self.flatten
+                table,
+                self._destination,
+                self.inputs,
+                file_format=self.format,
+                flatten=self.flatten,
+                escape_formulas=self.escape_formulas,
+                replace=self.replace,
             )
         else:
-            result.write(table, self._destination, self.format, flatten=self.flatten)
+            result.write(
+                table,
+                self._destination,
+                self.format,
+                flatten=self.flatten,
+                escape_formulas=self.escape_formulas,
+                replace=self.replace,
+            )
 
     def write_text(self, text: str) -> None:
-        export.write_text(text, self._destination, self.inputs)
+        export.write_text(text, self._destination, self.inputs, replace=self.replace)
 
     @property
     def _destination(self) -> str | IO[bytes]:

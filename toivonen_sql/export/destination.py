@@ -1,44 +1,30 @@
-"""Writes a file completely or not at all, and never over an input.
+"""Writes a file completely or not at all, and never over a known input.
 
 A query, a view, a stream or a loaded result can depend on files that cannot be listed. An existing
-file is then replaced only if it is empty or an earlier output of this library.
+file is then replaced only with `replace`.
 """
 
 import io
 import os
 import re
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
+lazy import glob
 lazy import shutil
 lazy import tempfile
-lazy import zipfile
 
 lazy import duckdb
-lazy import pyarrow as pa
-lazy import pyarrow.parquet as pq
 
 from toivonen_sql.database.failures import is_interruption
-from toivonen_sql.errors import OptionError, OutputError, summarize_error
+from toivonen_sql.database.session import open_session
+from toivonen_sql.errors import InputError, OptionError, OutputError, summarize_error
+from toivonen_sql.options import validate_boolean
+from toivonen_sql.sources.file_discovery import discover_files
 
-WORKBOOK_AUTHOR = "toivonen-sql"
-
-# Every table that this library returns has all the columns of one of these sets, except a list of basket ids.
-_OUTPUT_SIGNATURES = (
-    {"items", "length", "count", "support"},
-    {"antecedent", "confidence", "lift"},
-    {"items", "count_a", "count_b"},
-    {"items", "expected_count"},
-    {"item", "total_value", "mean_value"},
-    {"problem", "saved_count"},
-    {"hit_rate", "baseline_hit_rate"},
-    {"basis", "low", "high"},
-    {"basis", "min_support"},
-)
-_HEADER_BYTES = 1 << 16
 # Types that hold their rows, and so read no file. Other libraries have lazy types of the same names.
 _IN_MEMORY_TYPES = re.compile(
     r"(pyarrow|pandas|polars|numpy)\b.*\.(Table|RecordBatch|DataFrame|Series|ndarray)"
@@ -67,20 +53,14 @@ def collect_input_files(arguments: Mapping[str, Any], read_paths: Collection[Pat
     sources = [*(source if is_path_list else [source]), arguments.get("hierarchy"), arguments.get("database")]
     sql = " ".join(text for text in map(arguments.get, ("query", "where")) if isinstance(text, str))
     quoted_names = [name for _, name in re.findall(r"""(['"])(.+?)\1""", sql)]
-    named_paths = filter(None, map(_find_file, [*sources, *quoted_names]))
-
-    def is_listed(source: object) -> bool:
-        if isinstance(source, str | os.PathLike):
-            is_expanded = os.path.isdir(source) or "*" in str(source)  # noqa: PTH112
-            return bool(_find_file(source) or (is_expanded and read_paths))
-        type_name = f"{type(source).__module__}.{type(source).__name__}"
-        return isinstance(source, list | tuple | None) or bool(_IN_MEMORY_TYPES.fullmatch(type_name))
-
     runs_sql = re.search(r"(?i)\bfrom\b", sql) or any(
         arguments.get(name) is not None for name in ("query", "connection", "database", "engine")
     )
-    is_complete = not runs_sql and all(map(is_listed, sources))
-    return InputFiles(frozenset(path.absolute() for path in (*read_paths, *named_paths)), is_complete)
+    source_inputs = [_list_source_files(source, read_paths) for source in sources]
+    paths = [*read_paths, *filter(None, map(_find_file, quoted_names))]
+    paths += [*inputs.paths for inputs in source_inputs]
+    is_complete = not runs_sql and all(inputs.is_complete for inputs in source_inputs)
+    return InputFiles(frozenset(path.absolute() for path in paths), is_complete)
 
 
 def to_path(path: object) -> Path:
@@ -90,32 +70,36 @@ def to_path(path: object) -> Path:
     return Path(os.path.expanduser(os.fsdecode(path)))  # noqa: PTH111
 
 
-def validate_destination(path: PathLike, input_paths: Iterable[Path]) -> Path:
-    """Return `path` as a Path, or raise an OutputError if it cannot be a file or is one of `input_paths`."""
+def validate_destination(path: PathLike, inputs: InputFiles, *, replace: bool) -> Path:
+    """Return `path` as a Path, or raise an OutputError if it cannot be a file or must not be replaced."""
+    validate_boolean("replace", replace)
     target = to_path(path)
     if target.is_dir():
         raise OutputError(f"{target} is a directory. Give a file name.")
     if not target.parent.is_dir():
         raise OutputError(f"The directory {target.parent} does not exist. Create it first.")
-    if target.is_file() and any(_is_part_of(target, input_path) for input_path in input_paths):
+    if not target.is_file():
+        return target
+    if any(_is_part_of(target, input_path) for input_path in inputs.paths):
         raise OutputError(f"{target} is an input, which is never replaced. Choose another file name.")
+    if not (replace or inputs.is_complete or _find_descriptor(target) is not None):
+        raise OutputError(
+            f"{target} exists and may be an input: the files behind a query, a table, a stream or a saved "
+            "result cannot be listed. Choose another file name, or set `replace`.",
+            "replace",
+        )
     return target
 
 
 @contextmanager
-def write_atomically(
-    destination: Destination, inputs: InputFiles, column_names: Collection[str] = ()
-) -> Iterator[Path]:
-    """Yield a temporary path, and move or copy its file to `destination` once it is complete.
-
-    `column_names` are those of the new file, by which an earlier version of it is recognized.
-    """
+def write_atomically(destination: Destination, inputs: InputFiles, *, replace: bool) -> Iterator[Path]:
+    """Yield a temporary path, and move or copy its file to `destination` once it is complete."""
     is_stream = (
         isinstance(destination, io.BufferedIOBase | io.RawIOBase)
         and not destination.closed
         and destination.writable()
     )
-    target = None if is_stream else validate_destination(destination, inputs.paths)  # type: ignore[arg-type]
+    target = None if is_stream else validate_destination(destination, inputs, replace=replace)  # type: ignore[arg-type]
     name = target or (
         "Standard output" if destination is getattr(sys.stdout, "buffer", None) else "The stream"
     )
@@ -129,11 +113,6 @@ def write_atomically(
                 yield (temporary_path := Path(directory) / "output")
                 _copy_to_stream(temporary_path, target or destination)
             return
-        if target.exists() and not (inputs.is_complete or _is_earlier_output(target, column_names)):
-            raise OutputError(
-                f"{target} exists and is not an earlier output of toivonen-sql, so it may be an input of the "
-                "query, stream or saved result. Choose another file name, or delete the file first."
-            )
         target = target.resolve()
         with tempfile.TemporaryDirectory(prefix=".toivonen-", dir=target.parent) as directory:
             yield (temporary_path := Path(directory) / "output")
@@ -150,7 +129,34 @@ def write_atomically(
 
 
 def is_database(path: Path) -> bool:
-    return _read_header(path)[8:12] == b"DUCK"
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(12)[8:] == b"DUCK"
+    return False
+
+
+def _list_source_files(source: object, read_paths: Collection[Path]) -> InputFiles:
+    """Return the files of one `source`. Those of a directory or a glob are listed unless in `read_paths`."""
+    if hasattr(source, "readline") or (isinstance(source, str) and source == "-"):
+        # A stream may be an open file, or a pipe from a program that reads any file.
+        path = _find_file("/dev/stdin" if isinstance(source, str) else getattr(source, "name", None))
+        return InputFiles(frozenset([path] if path else []))
+    if not isinstance(source, str | os.PathLike):
+        type_name = f"{type(source).__module__}.{type(source).__name__}"
+        is_in_memory = isinstance(source, list | tuple | None) or _IN_MEMORY_TYPES.fullmatch(type_name)
+        return InputFiles(is_complete=bool(is_in_memory))
+    if path := _find_file(source):
+        return InputFiles(frozenset([path]), is_complete=True)
+    name = os.path.expanduser(os.fsdecode(source))  # noqa: PTH111
+    if os.path.isdir(name) or glob.has_magic(name):  # noqa: PTH112
+        if read_paths:
+            return InputFiles(is_complete=True)
+        # The call that reads `source` reports the error.
+        with suppress(InputError), open_session() as session:
+            files = discover_files(session, [name], "utf-8")
+            return InputFiles(frozenset(file.path for file in files), is_complete=True)
+    return InputFiles()
 
 
 def _is_part_of(file: Path, input_path: Path) -> bool:
@@ -193,34 +199,3 @@ def _copy_to_stream(source_path: Path, destination: Any) -> None:
         shutil.copyfileobj(source, destination)
     destination.flush()
     return None
-
-
-def _read_header(path: Path) -> bytes:
-    with suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                return file.read(_HEADER_BYTES)
-    return b""
-
-
-def _is_earlier_output(path: Path, column_names: Collection[str]) -> bool:
-    header = _read_header(path)
-    is_empty = not path.stat().st_size or b"".join(header.split()) == b"[]"
-    # Without `column_names`, the new file is an HTML report, a query or a saved result.
-    if is_empty or (not column_names and header.lower().startswith((b"<!doctype html", b"-- "))):
-        return True
-    try:
-        if header.startswith(b"PK"):
-            with zipfile.ZipFile(path) as workbook:
-                return f"creator>{WORKBOOK_AUTHOR}<".encode() in workbook.read("docProps/core.xml")
-        if header.startswith(b"PAR1"):
-            first_record = " ".join(pq.read_schema(path).names)
-        else:
-            first_record = header.decode(errors="replace").lstrip("[\n\t").partition("\n")[0]
-    except KeyError, zipfile.BadZipFile, pa.ArrowException:
-        return False
-    if first_record.startswith("{"):
-        first_record = " ".join(re.findall(r'"([^"]*)":', first_record))
-    words = re.findall(r"\w+", first_record)
-    has_same_columns = bool(words) and words == re.findall(r"\w+", " ".join(column_names))
-    return has_same_columns or any(signature.issubset(words) for signature in _OUTPUT_SIGNATURES)

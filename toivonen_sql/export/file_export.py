@@ -9,9 +9,10 @@ from toivonen_sql.database.arrow_utils import is_list, is_text
 from toivonen_sql.database.session import open_session
 from toivonen_sql.errors import OptionError
 from toivonen_sql.export.destination import Destination, InputFiles, write_atomically
+from toivonen_sql.export.exact_values import widen_floats
 from toivonen_sql.export.formatting import validate_table
 from toivonen_sql.export.workbook import validate_sheet_size, write_workbook
-from toivonen_sql.options import ResourceOptions, validate_choice
+from toivonen_sql.options import ResourceOptions, validate_boolean, validate_choice
 
 # Each is also its file extension.
 FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", "xlsx")
@@ -38,37 +39,51 @@ def write_table(
     *,
     file_format: str | None = None,
     flatten: bool = False,
+    escape_formulas: bool = True,
+    replace: bool = False,
     resources: ResourceOptions | None = None,
 ) -> None:
     validate_table(table)
+    validate_boolean("escape_formulas", escape_formulas)
     file_format = resolve_format(destination, file_format)
     if file_format == "xlsx":
         validate_sheet_size(table)
+    if file_format != "parquet":
+        table = pa.Table.from_arrays([*map(widen_floats, table.columns)], table.column_names)
     columns = [(field.name, _classify_type(field.type)) for field in table.schema]
     with (
         open_session(resources) as session,
-        write_atomically(destination, inputs, table.column_names) as path,
+        write_atomically(destination, inputs, replace=replace) as path,
     ):
         # Positional names allow duplicates, and names that differ only in case.
         session.register_tables(batch=table.rename_columns([f"column_{i}" for i in range(table.num_columns)]))
         flatten = flatten or file_format == "xlsx"
         session.create_view(
-            "export_rows", "storage/export_rows", columns=columns, format=file_format, flatten=flatten
+            "export_rows",
+            "storage/export_rows",
+            columns=columns,
+            format=file_format,
+            flatten=flatten,
+            escape_formulas=escape_formulas,
         )
         if file_format == "xlsx":
-            write_workbook(session.export_table("export_rows").rename_columns(table.column_names), path)
+            write_workbook(session.export_table("export_rows"), table.schema, path)
         else:
             session.execute_template("storage/copy_to_file", path=str(path), format=file_format)
 
 
-def write_text(text: str, destination: Destination, inputs: InputFiles) -> None:
-    with write_atomically(destination, inputs) as path:
+def write_text(text: str, destination: Destination, inputs: InputFiles, *, replace: bool = False) -> None:
+    with write_atomically(destination, inputs, replace=replace) as path:
         path.write_text(text, encoding="utf-8")
 
 
 def _classify_type(data_type: pa.DataType) -> str:
     if is_list(data_type):
         return "list"
-    if is_text(data_type.value_type if pa.types.is_dictionary(data_type) else data_type):
+    if pa.types.is_dictionary(data_type):
+        return _classify_type(data_type.value_type)
+    if is_text(data_type):
         return "text"
+    if pa.types.is_temporal(data_type):
+        return "temporal"
     return "float" if pa.types.is_floating(data_type) else "other"

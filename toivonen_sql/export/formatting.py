@@ -5,6 +5,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Collection, Mapping
+from itertools import pairwise
 from typing import Any
 lazy import html
 lazy import io
@@ -16,8 +17,10 @@ lazy import rich.console
 lazy import rich.table
 lazy import rich.text
 
-from toivonen_sql.database.arrow_utils import combine_chunks, is_list, is_number
+from toivonen_sql.database.arrow_utils import combine_chunks, is_list, is_number, split_list_array
 from toivonen_sql.errors import OptionError, import_optional_module
+from toivonen_sql.export.column_roles import Role, get_role, list_roles
+from toivonen_sql.export.exact_values import convert_nanoseconds, widen_floats
 from toivonen_sql.mining.result_data import ITEM_COLUMNS, LABEL_COLUMNS
 from toivonen_sql.options import validate_integer
 
@@ -25,10 +28,6 @@ SHOWN_ROWS = 25
 
 _REPR_ROWS = 10
 _PIPE_WIDTH = 200
-_PERCENTAGE_SUFFIXES = ("support", "support_a", "support_b", "confidence", "confidence_change", "improvement")
-_PERCENTAGE_COLUMNS = ("low", "high", "hit_rate", "baseline_hit_rate", "coverage")
-_COUNT_SUFFIXES = ("count", "count_a", "count_b", "baskets", "itemsets")
-_MONEY_COLUMNS = ("total_value", "mean_value", "consequent_value", "incremental_value")
 # A terminal is too narrow for these beside the items.
 _MINOR_MEASURES = frozenset(
     {"antecedent_support", "consequent_support", "leverage", "conviction", "zhangs_metric"}
@@ -39,30 +38,19 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 type Labels = Mapping[Any, str]
 
 
-def is_percentage(column_name: str) -> bool:
-    return column_name.endswith(_PERCENTAGE_SUFFIXES) or column_name in _PERCENTAGE_COLUMNS
-
-
-def is_count(column_name: str) -> bool:
-    return column_name.endswith(_COUNT_SUFFIXES)
-
-
-def is_money(column_name: str) -> bool:
-    return column_name in _MONEY_COLUMNS
-
-
 def format_number(column_name: str, value: float | None) -> str:
     """Round `value` for display. The command and the HTML report both use this rule."""
     if value is None:
         return ""
-    if isinstance(value, int):
-        return f"{value:,}" if is_count(column_name) else str(value)
-    if not math.isfinite(value):
+    role = get_role(column_name)
+    if role == "key" or not math.isfinite(value):
         return str(value)
-    if is_percentage(column_name):
+    if isinstance(value, int):
+        return f"{value:,}" if role == "count" else str(value)
+    if role == "percentage":
         decimal_count = max(1, 2 - math.floor(math.log10(100 * abs(value)))) if value else 0
         return f"{value:.{decimal_count}%}"
-    return f"{value:,.2f}" if abs(value) >= 1 or is_money(column_name) else f"{value:.3g}"
+    return f"{value:,.2f}" if abs(value) >= 1 or role == "money" else f"{value:.3g}"
 
 
 def build_display_names(labels: Labels) -> dict[Any, str]:
@@ -151,21 +139,40 @@ def _render_text(console: rich.console.Console, table: pa.Table, labels: Labels,
 
 
 def _format_rows(table: pa.Table, labels: Labels, row_limit: int) -> list[list[str]]:
-    names = build_display_names(labels)
+    names, table = build_display_names(labels), table.slice(0, row_limit)
     columns = [
-        [_escape_control_characters(_format_cell(column_name, value, names)) for value in column.to_pylist()]
-        for column_name, column in zip(table.column_names, table.slice(0, row_limit).columns, strict=True)
+        _format_items(column, names) if name in ITEM_COLUMNS else _format_values(column, name, role)
+        for name, role, column in zip(
+            table.column_names,
+            list_roles(table.column_names),
+            map(combine_chunks, table.columns),
+            strict=True,
+        )
     ]
-    return list(map(list, zip(*columns, strict=True)))
+    return [list(map(_escape_control_characters, cells)) for cells in zip(*columns, strict=True)]
 
 
-def _format_cell(column_name: str, value: Any, names: Labels) -> str:
-    if value is None:
-        return ""
-    if column_name in ITEM_COLUMNS:
-        texts = [str(names.get(item, item)) for item in (value if isinstance(value, list) else [value])]
-        return ", ".join(f'"{text}"' if "," in text else text for text in texts)
-    return format_number(column_name, value) if isinstance(value, int | float) else str(value)
+def _format_values(column: pa.Array, column_name: str = "", role: Role = "key") -> list[str]:
+    return [
+        format_number(column_name, value)
+        if role != "key" and isinstance(value, int | float)
+        else ""
+        if value is None
+        else str(value)
+        for value in convert_nanoseconds(widen_floats(column)).to_pylist()
+    ]
+
+
+def _format_items(column: pa.Array, names: Labels) -> list[str]:
+    """Format a column of items, or of lists of items."""
+    offsets, items = (
+        split_list_array(column) if is_list(column.type) else (pa.arange(0, len(column) + 1), column)
+    )
+    texts = _format_values(items)
+    if names:
+        texts = [str(names.get(item, text)) for item, text in zip(items.to_pylist(), texts, strict=True)]
+    texts = [f'"{text}"' if "," in text else text for text in texts]
+    return [", ".join(texts[start:stop]) for start, stop in pairwise(offsets.to_pylist())]
 
 
 def _escape_control_characters(text: str) -> str:

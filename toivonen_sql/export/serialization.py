@@ -9,12 +9,13 @@ lazy import duckdb
 lazy import pyarrow as pa
 
 from toivonen_sql.baskets.item_dictionary import ItemDictionary
-from toivonen_sql.database.arrow_utils import add_row_index
+from toivonen_sql.database.arrow_utils import add_row_index, combine_chunks, map_list_values
 from toivonen_sql.database.failures import is_interruption, is_resource_exhaustion
 from toivonen_sql.database.session import Session, open_session
 from toivonen_sql.database.templates import render_sql
 from toivonen_sql.errors import InputError, OutputError, summarize_error
 from toivonen_sql.export.destination import InputFiles, PathLike, is_database, to_path, write_atomically
+from toivonen_sql.export.exact_values import convert_for_duckdb_1, restore_type
 from toivonen_sql.mining.result_data import ResultData
 from toivonen_sql.mining.statistics import Report
 from toivonen_sql.options import ItemsetConstraints, ResourceOptions, build_options
@@ -25,25 +26,28 @@ FORMAT_VERSION = 2
 _TABLE_NAMES = {"toivonen", "items", "segments", "itemsets", "other_candidates", "hierarchy", "item_values"}
 
 
-def save_result(data: ResultData, path: PathLike, inputs: InputFiles) -> None:
+def save_result(data: ResultData, path: PathLike, inputs: InputFiles, *, replace: bool) -> None:
     target, dictionary = to_path(path), data.dictionary
-    if is_database(target):
-        if not is_saved_result(target):
-            raise OutputError(
-                f"{target} is a database with other tables. Choose another file name, or use to_tables."
-            )
-        # A loaded result may replace its own file, but its score may not.
-        inputs = InputFiles(inputs.paths if data.statistics.is_score else frozenset(data.input_files), True)
+    if is_database(target) and not is_saved_result(target):
+        raise OutputError(
+            f"{target} is a database with other tables. Choose another file name, or use to_tables."
+        )
     # DuckDB has fewer types than Arrow, so the exact types are stored beside the tables.
     segment_fields = dictionary.segments.rename_columns({"basket_count": "baskets"}).schema
     arrow_types = pa.schema([dictionary.items.field("value"), *segment_fields])
-    with open_session(data.resources) as session, write_atomically(target, inputs) as temporary_path:
+    items, segments = (
+        pa.Table.from_arrays([*map(convert_for_duckdb_1, table.columns)], table.column_names)
+        for table in (dictionary.items, dictionary.segments)
+    )
+    item_lists = map_list_values(combine_chunks(data.itemsets["items"]), combine_chunks(items["value"]))
+    with (
+        open_session(data.resources) as session,
+        write_atomically(target, inputs, replace=replace) as temporary_path,
+    ):
         session.register_tables(
-            items=add_row_index(dictionary.items, "item"),
-            segments=add_row_index(dictionary.segments, "segment"),
-            itemsets=add_row_index(data.itemsets, "itemset_index").append_column(
-                "item_list", data.itemset_values
-            ),
+            items=add_row_index(items, "item"),
+            segments=add_row_index(segments, "segment"),
+            itemsets=add_row_index(data.itemsets, "itemset_index").append_column("item_list", item_lists),
             other_candidates=data.other_candidates,
         )
         # DuckDB takes a question mark in a database's path for the start of a URL query.
@@ -132,8 +136,10 @@ def _read_result(session: Session, metadata: dict[str, Any]) -> ResultData:
         )
     item_values = _read_table(session, "item_values", "ALL") if input_options.value else None
     dictionary = ItemDictionary(
-        items=items.set_column(0, "value", items["item"].cast(item_field.type)),
-        segments=segments.cast(pa.schema(segment_fields)).rename_columns({"baskets": "basket_count"}),
+        items=items.set_column(0, "value", restore_type(items["item"], item_field.type)),
+        segments=pa.table(
+            {field.name: restore_type(segments[field.name], field.type) for field in segment_fields}
+        ).rename_columns({"baskets": "basket_count"}),
         hierarchy=hierarchy if len(hierarchy) else None,
         ignore_case=input_options.ignore_case,
         item_values=item_values

@@ -12,6 +12,7 @@ from toivonen_sql.database.failures import is_interruption
 from toivonen_sql.database.templates import quote_identifier, render_sql
 from toivonen_sql.database.user_connection import report_aborted_transaction
 from toivonen_sql.errors import OptionError, OutputError, summarize_error
+from toivonen_sql.options import validate_boolean
 
 _TABLE_SUFFIXES = ("itemsets", "rules")
 # database.schema.name
@@ -39,6 +40,7 @@ def resolve_table_names(connection: duckdb.DuckDBPyConnection, prefix: str, *, r
     """
     if not isinstance(connection, duckdb.DuckDBPyConnection):
         raise OptionError(f"`connection` must come from duckdb.connect(), got {connection!r}.", "connection")
+    validate_boolean("replace", replace)
     *qualifiers, name = _split_prefix(prefix)
     names = [f"{name}_{suffix}" for suffix in _TABLE_SUFFIXES]
     with _translate_database_errors(connection):

@@ -1,0 +1,32 @@
+"""Tells the measures of a table, which are rounded for display, from its keys, which never are."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal, cast
+
+from toivonen_sql.mining.result_data import ITEM_COLUMNS
+
+type Role = Literal["key", "count", "percentage", "money", "p_value", "ratio"]
+
+# A column that no pattern matches in full is a key, and so a new measure is unrounded until it is listed.
+_MEASURE_PATTERNS = frozendict(
+    count=r"(new_|saved_)?((min|basket|antecedent|consequent|customer|target)_)?count(_[ab])?|baskets|itemsets",
+    percentage=r"((new|saved|min|antecedent|consequent)_)?(support(_[ab])?|confidence)|confidence_change"
+    r"|improvement|low|high|(baseline_)?hit_rate|(cumulative_)?coverage",
+    money=r"(total|mean|consequent|incremental|matched)_value",
+    p_value=r"(change_)?p_(value|adjusted)",
+    ratio=r"(new_|saved_)?lift|leverage|conviction|zhangs_metric|certainty|jaccard|kulczynski|cosine"
+    r"|(odds|support)_ratio|expected_count|mean_reciprocal_rank",
+)
+_MEASURE_PATTERN = re.compile("|".join(f"(?P<{role}>{text})" for role, text in _MEASURE_PATTERNS.items()))
+
+
+def get_role(column_name: str) -> Role:
+    match = _MEASURE_PATTERN.fullmatch(column_name)
+    return cast(Role, match.lastgroup) if match else "key"
+
+
+def list_roles(column_names: Sequence[str]) -> list[Role]:
+    """Return each column's role. Segment keys and basket ids precede the items, and may have any name."""
+    key_count = next((index for index, name in enumerate(column_names) if name in ITEM_COLUMNS), 0)
+    return ["key" if index < key_count else get_role(name) for index, name in enumerate(column_names)]
