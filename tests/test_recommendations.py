@@ -17,7 +17,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracle import build_long_table, generate_baskets, parse_baskets
 
-from toivonen_sql import InputError, OptionError, ToivonenWarning, mine
+from toivonen_sql import InputError, OptionError, ToivonenWarning, load, mine
 from toivonen_sql.analysis import batch_recommender
 
 LONG_LAYOUT = {"basket": "basket", "item": "item"}
@@ -284,6 +284,30 @@ def test_hidden_items_depend_only_on_seed_and_basket(result):
         for source, seed in [(sales, 0), (reversed_sales, 0), (sales, 1)]
     )
     assert first == reordered != reseeded
+
+
+@pytest.mark.parametrize(
+    ("mining_options", "options", "parameters"),
+    [
+        ({}, {}, ()),
+        ({"where": "store = 1"}, {}, ("where",)),
+        ({"where": "store = 1"}, {"where": "store < 2"}, ()),
+        ({"by": "store", "include": "q", "exclude": "r"}, {"where": "store = 2"}, ()),
+    ],
+    ids=str,
+)
+def test_evaluation_refuses_the_mined_baskets(tmp_path, mining_options, options, parameters):
+    sales = build_long_table(parse_baskets("pq pqr pq qs"), store=[1, 1, 2, 2])
+    mine(sales, **LONG_LAYOUT, min_count=1, **mining_options).save(path := tmp_path / "saved.duckdb")
+    with pytest.raises(InputError, match="baskets that were mined") as exception:
+        load(path).evaluate_recommendations(sales, **options)
+    assert exception.value.parameters == parameters
+
+
+@pytest.mark.parametrize("baskets", ["pr qs", "pq rst", "pq pq"])
+def test_evaluation_accepts_as_many_other_baskets(baskets):
+    result = mine(parse_baskets("pq rs"), min_count=1)
+    assert result.evaluate_recommendations(parse_baskets(baskets)).basket_count == 2
 
 
 def test_evaluation_requires_basket_of_two_items(result):

@@ -10,6 +10,7 @@ lazy import pyarrow as pa
 
 from toivonen_sql.analysis.batch_recommender import BatchRecommender
 from toivonen_sql.analysis.comparison_dataset import ComparisonDataset, open_comparison_dataset
+from toivonen_sql.analysis.mined_baskets import has_mined_baskets
 from toivonen_sql.analysis.rule_options import RecommendationOptions, RuleOptions
 from toivonen_sql.database.arrow_utils import add_row_index, build_integer_array
 from toivonen_sql.database.session import Session
@@ -54,11 +55,13 @@ def evaluate_recommendations(
     seed: int | None,
 ) -> Evaluation:
     validate_integer("seed", seed, minimum=0)
+    data.require_all_itemsets("recommend")
     basket_count = 0
     hit_counts: HitCounts = Counter()
     baseline_hit_counts: HitCounts = Counter()
     with open_comparison_dataset(data, source, source_options) as comparison:
         session = comparison.session
+        _reject_mined_baskets(comparison, source_options)
         recommender = BatchRecommender(comparison, options, rule_options)
         _create_product_items(comparison, recommender.item_ids)
         for keys, baskets in recommender.iter_batches():
@@ -80,6 +83,19 @@ def evaluate_recommendations(
         coverage=hit_counts.total() / basket_count,
         baseline_hit_rate=(baseline_hit_counts.total() - baseline_hit_counts[None]) / basket_count,
     )
+
+
+def _reject_mined_baskets(comparison: ComparisonDataset, source_options: Mapping[str, Any]) -> None:
+    if not has_mined_baskets(comparison):
+        return
+    message = "The source has the baskets that were mined, on which the hit rate would be overestimated."
+    if "where" not in source_options and (where := comparison.dataset.metadata.input_options.where):
+        raise InputError(
+            f"{message} It inherited `where` ({where}) from the result. "
+            "Pass a `where` that selects other baskets.",
+            "where",
+        )
+    raise InputError(f"{message} Mine one part of the data, and evaluate on another.")
 
 
 def _create_product_items(comparison: ComparisonDataset, item_ids: pa.Int32Array) -> None:
