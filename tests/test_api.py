@@ -112,7 +112,7 @@ assert not {{"duckdb", "pyarrow"}} & sys.modules.keys()
 source = {str(GROCERY)!r}
 run(["rules", source, *"--basket order_id --item product --label product --top-k 99 --save a.duckdb".split()])
 run("rules a.duckdb --output a.xlsx")
-run(["evaluate-recommendations", "a.duckdb", source, "--format", "csv"])
+run(["evaluate-recommendations", "a.duckdb", source, "--where", "store = 'Campus'", "--format", "csv"])
 assert "pandas" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True, stdout=subprocess.DEVNULL)

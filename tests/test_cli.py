@@ -131,8 +131,9 @@ def test_command_on_data_equals_the_call(arguments, call):
 
 
 def test_evaluate_recommendations(result, saved_path):
-    expected = asdict(result.evaluate_recommendations(GROCERY, 3, seed=4))
-    assert fetch_rows("evaluate-recommendations", saved_path, GROCERY, "--n", 3, "--seed", 4) == [expected]
+    expected = asdict(result.evaluate_recommendations(GROCERY, 3, seed=4, where=CAMPUS))
+    arguments = [saved_path, GROCERY, "--n", 3, "--seed", 4, "--where", CAMPUS]
+    assert fetch_rows("evaluate-recommendations", *arguments) == [expected]
 
 
 @pytest.mark.parametrize("side", ["antecedent", "consequent"])

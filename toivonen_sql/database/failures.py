@@ -15,7 +15,8 @@ _DISK_FULL_MESSAGES = ("No space left", "max_temp_directory_size", "Disk quota",
 _SYSTEM_ERROR = re.compile(r"(IO|Out of Memory|TransactionContext|FATAL) Error: ")
 # Arrow reports DuckDB's errors as OSError, and DuckDB reports those of a Python callback as its own.
 _INTERRUPT = re.compile(
-    r"\A(INTERRUPT Error|Query interrupted)|Python exception.*\bKeyboardInterrupt|KeyboardInterrupt: <EMPTY",
+    r"\A(INTERRUPT Error|Query interrupted)|Python exception.*\bKeyboardInterrupt|KeyboardInterrupt: <EMPTY"
+    r"|\AInvalid Input Error: [^\n]* failed: KeyboardInterrupt: ",
     re.DOTALL,
 )
 
