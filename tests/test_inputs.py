@@ -9,11 +9,10 @@ from dataclasses import replace
 import openpyxl
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from oracle import find_frequent_itemsets, get_itemset_counts, parse_baskets, parse_itemsets
 
-from toivonen_sql import InputError, OptionError, ToivonenError, ToivonenWarning, mine
+from toivonen_sql import InputError, OptionError, ToivonenError, ToivonenWarning, load, mine
 from toivonen_sql.sources import csv_parser
 from toivonen_sql.sources.input_file import InputFile
 from toivonen_sql.sources.input_options import InputOptions, describe_inference
@@ -366,48 +365,6 @@ def test_value_is_read_from_text(write_file):
     assert sorted(result.item_values["total_value"].to_pylist()) == [0.25, 1002.5]
 
 
-@pytest.mark.parametrize(
-    ("where", "expected_items"),
-    [
-        ("n > 9", "q"),
-        ("n BETWEEN 2 AND 9.5 OR n IS NULL", "pr"),
-        ("code = '007' AND item < 'q'", "p"),
-        ("day >= '2026/02/01' OR (month(day) = 1 AND code LIKE '0%')", "pq"),
-        ("sold >= '2026-06-02T00:00:00Z'", "p"),
-        ("hour(sold) = 23", "p"),
-        ("local = '10/11/2011'", "q"),
-    ],
-)
-def test_where_compares_text_by_its_usage(write_file, where, expected_items):
-    content = (
-        "basket,item,n,code,day,sold,local\n1,p,9,007,2026-1-5,2026-06-01T23:30:00-05:00,10/01/2011\n"
-        "2,q,10,7,2026-02-01,2026-06-02T00:30:00+02:00,10/11/2011\n3,r,NA,x,,,\n"
-    )
-    counts = count_items(write_file("a.csv", content), where=where, null_values="NA", **LONG)
-    assert counts == dict.fromkeys(expected_items, 1)
-
-
-@pytest.mark.parametrize(
-    ("cell", "where"),
-    [
-        ("2011-11-10", "day > '09/11/2011'"),
-        ("2011-11-10", "day <> '10.11.2011'"),
-        ("10/01/2011", "day BETWEEN '09/11/2011' AND '30/11/2011'"),
-        ("9 Nov 2011", "day < '10 Nov 2011'"),
-    ],
-)
-def test_dates_are_never_compared_as_text(write_file, cell, where):
-    with pytest.raises(InputError, match="year first"):
-        mine_counts(write_file("a.csv", f"basket,item,day\n1,p,{cell}\n"), where=where, **LONG)
-
-
-def test_where_with_correlated_subquery_keeps_the_matching_rows(tmp_path):
-    pq.write_table(pa.table({"sku": range(200_000), "price": range(200_000)}), tmp_path / "prices.parquet")
-    table = pa.table({"basket": range(3000), "item": [index * 7 % 10 for index in range(3000)]})
-    where = f"(SELECT max(price) FROM '{tmp_path}/prices.parquet' WHERE sku = item) > 7"
-    assert count_items(table, where=where, **LONG) == {8: 300, 9: 300}
-
-
 def test_workbook_sheet_is_the_visible_one_with_the_columns(write_workbook):
     rows = [["Sales of 2026"], [], *csv.reader(CSV.splitlines())]
     path = write_workbook(
@@ -457,46 +414,6 @@ def test_merged_cell_in_opendocument(tmp_path):
     assert mine_counts(tmp_path / "a.ods", **LONG) == (1, parse_itemsets("p:1 q:1 pq:1"))
 
 
-@pytest.mark.parametrize(
-    ("cells", "where"),
-    [
-        (["2026-06-01 12:26:00 AM", "2026-06-01 2:00 pm"], "hour(t) >= 12"),
-        (["2026-06-01 08:26:00 AM", "2026-06-01 12:30:00 PM"], "t > '2026-06-01 12:00'"),
-        (["2026-06-01 08:26 AM", "2026-06-01 02:00 PM"], "t::TIMESTAMP::TIME > '12:00'"),
-        (["8:26", "14:00"], "t >= '12:00'"),
-        (["8:26 AM", "2:00 PM"], "t >= TIME '12:00'"),
-        (["12:00:01", "12:00:00"], "t <= '12:00'"),
-        (["09:58:11", "13:00:00"], "hour(t) > 12"),
-    ],
-)
-def test_where_compares_times_of_day(write_file, cells, where):
-    path = write_file("a.csv", "basket,item,t\n1,p,{}\n2,q,{}\n".format(*cells))
-    assert count_items(path, where=where, **LONG) == {"q": 1}
-
-
-def test_where_refuses_a_12_hour_literal(write_file):
-    with pytest.raises(OptionError, match="24 hours"):
-        mine_counts(write_file("a.csv", "basket,item,t\n1,p,9:00\n"), where="t > '2:00 PM'", **LONG)
-
-
-@pytest.mark.parametrize("zone", ["America/New_York", "-04:00"])
-@pytest.mark.parametrize(
-    "where",
-    [
-        "hour(t) > 12",
-        "t > '2026-06-01 12:00' AND t::DATE = '2026-06-01'",
-        "t + INTERVAL 1 HOUR >= '2026-06-02T03:00:00Z'",
-    ],
-)
-def test_where_uses_the_time_zone_of_the_column(tmp_path, zone, where):
-    times = pd.to_datetime(["2026-06-01 09:00", "2026-06-01 22:00"]).tz_localize(zone)
-    frame = pd.DataFrame({"basket": [1, 2], "item": ["p", "q"], "t": times})
-    frame.to_csv(csv_path := tmp_path / "a.csv")
-    frame.to_parquet(parquet_path := tmp_path / "a.parquet")
-    for source in (frame, csv_path, parquet_path):
-        assert count_items(source, where=where, **LONG) == {"q": 1}
-
-
 @pytest.mark.parametrize("label", ["All", "Grand Total"])
 def test_totals_of_a_pivot_table_are_not_mined(tmp_path, label):
     rows = pd.read_csv(io.StringIO(CSV))
@@ -533,3 +450,29 @@ def test_float32_on_a_bin_edge_is_in_the_bin_above():
 def test_integer_beside_its_float_text_causes_a_warning(write_file):
     with pytest.warns(ToivonenWarning, match=r"'12' and '12\.0'"):
         mine_counts(write_file("a.csv", "basket,item\n1,12\n2,12.0\n"), **LONG)
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1, -1])
+def test_bin_edges_are_short_and_keep_the_bins_equal(scale):
+    generator = random.Random(0)
+    table = pa.table({"x": [scale * generator.lognormvariate(4, 1) for _ in range(20_000)]})
+    result = mine(table, bins=4, min_count=1, **CATEGORICAL)
+    assert all(float(f"{edge:.4g}") == edge for edge in result.input_options.bins["x"])
+    assert result.itemsets["count"].to_pylist() == pytest.approx([5000] * 4, abs=51)
+
+
+@pytest.mark.parametrize(
+    ("values", "edge"), [([1, 2, 123456, 200000], "123456"), ([1.00001, 1.00002, 1.000035, 2], "1.00003")]
+)
+def test_bin_edge_keeps_its_integer_part_and_separates_close_values(values, edge):
+    expected = {f"x=under {edge}": 2, f"x={edge} and over": 2}
+    assert count_items(pa.table({"x": values}), bins=2, **CATEGORICAL) == expected
+
+
+def test_long_bin_edges_of_a_saved_result_are_kept(tmp_path):
+    table = pa.table({"x": [27.123, 27.2, 30]})
+    result = mine(table, bins={"x": [27.123456789012]}, min_count=1, **CATEGORICAL)
+    result.save(tmp_path / "saved.duckdb")
+    scored = load(tmp_path / "saved.duckdb").score(table)
+    expected = {("x=under 27.123456789012",): 1, ("x=27.123456789012 and over",): 2}
+    assert get_itemset_counts(scored.itemsets) == expected

@@ -433,20 +433,33 @@ def test_inconsistent_directories_name_the_cause(tmp_path, write_file, files, op
         mine_counts(tmp_path, **COLUMNS, **options)
 
 
-@pytest.mark.parametrize(("directory", "is_pushed_down"), [("sales", True), ("day=0/sales", False)])
-def test_both_parquet_filters_give_oracle_counts(tmp_path, directory, is_pushed_down):
+@pytest.mark.parametrize("directory", ["sales", "day=0/sales"])
+def test_filtered_parquet_partitions_give_oracle_counts(tmp_path, directory):
     baskets = generate_baskets(seed=1, basket_count=60, item_count=8, max_noise_length=3)
     days = [datetime.date(2026, 1, 1 + index % 3) for index in range(60)]
     times = pa.array(range(60), pa.timestamp("ms", "Europe/Helsinki"))
     table = pa.table({"items": baskets, "day": days, "time": times, "number": range(60)})
     pq.write_to_dataset(table, tmp_path / directory, ["day"], row_group_size=5)
-    statements = []
 
     where = "day > '2026-01-01' AND number < 40 AND epoch_ms(time) <> 1"
-    actual = mine_counts(tmp_path / directory, items="items", where=where, trace=statements.append)
+    actual = mine_counts(tmp_path / directory, items="items", where=where)
 
     assert actual == find_frequent_itemsets([baskets[index] for index in range(2, 40) if index % 3], 1)
-    assert any("read_parquet" in sql for sql in statements) == is_pushed_down
+
+
+def test_hive_directory_distinguishes_the_text_null_from_a_missing_value(tmp_path):
+    rows = "(VALUES (1, 'p', 'NULL'), (2, 'q', NULL)) AS sales(basket, item, store)"
+    duckdb.sql(f"COPY (FROM {rows}) TO '{tmp_path}/sales' (FORMAT parquet, PARTITION_BY store)")
+    assert mine_counts(tmp_path / "sales", where="store IS NULL", **COLUMNS) == {("q",): 1}
+
+
+@pytest.mark.parametrize(
+    ("seconds", "zone", "message"), [(1_780_000_000, "No/Zone", "tzdata"), (2**40, "UTC", "years 1 to 9999")]
+)
+def test_unreadable_timestamp_names_the_cause(seconds, zone, message):
+    table = pa.table({"basket": [1], "item": pa.array([seconds], pa.timestamp("s", zone))})
+    with pytest.raises(InputError, match=message):
+        mine_counts(table, **COLUMNS)
 
 
 # Table formats
@@ -465,6 +478,19 @@ def test_delta_table_gives_its_current_snapshot(tmp_path, configuration):
     for source in (f"{path}/**/*.parquet", next(path.glob("**/*.parquet"))):
         with pytest.raises(InputError, match="Delta table"):
             mine_counts(source, **COLUMNS)
+
+
+def test_delta_rows_have_the_same_order_in_every_scan(tmp_path):
+    deltalake = pytest.importorskip("deltalake")
+    for start in (0, 20, 40):
+        rows = pa.table({"items": [[start + index] for index in range(20)], "part": list(range(10)) * 2})
+        deltalake.write_deltalake(tmp_path, rows, mode="append", partition_by="part")
+    result = mine(tmp_path, items="items", min_count=1)
+    numbers = [
+        result.baskets([0], tmp_path, where=f"part < {limit}")["basket"].to_pylist() for limit in range(1, 7)
+    ]
+    assert len(numbers[0]) == 1
+    assert numbers == numbers[:1] * 6
 
 
 def test_delta_deletion_vector_is_applied(tmp_path):

@@ -1,4 +1,4 @@
-{# Converts a text column to the type that a `where` condition uses it as.
+{# Converts a text column to the type that an expression uses it as.
    A blank cell, or one of `null_values`, is NULL. Any other cell that does not convert is an error, because
    dropping it would lose rows. So is a date that would be compared or ordered as text.
    Input:  column, usage, is_untyped, null_values, decimal_separator, date_pattern
@@ -13,6 +13,9 @@
 {# Most cells are plain numbers, which need no normalization. #}
 {% set plain = "nullif(TRY_CAST(" ~ column | identifier ~ " AS DOUBLE), 'NaN'), " %}
 {% set double = double if null_values or decimal_separator else 'coalesce(' ~ plain ~ double ~ ')' %}
+{# Two columns are equal if they have the same number, such as 2 and 2.0, or the same text. #}
+{% set decimal_pattern = '^(-?\\d+)(?:\\.0*|(\\.\\d*[1-9])0*)$' | literal %}
+{% set without_trailing_zeros = 'regexp_replace(' ~ number ~ ', ' ~ decimal_pattern ~ ", '\\1\\2')" %}
 {% set clock = to_24_hours(cell, column | identifier) %}
 {% set year_first = "CASE WHEN regexp_matches(" ~ cell ~ ", '^\\d{4}\\D') THEN " ~ clock ~ " END" %}
 {% set timestamp = 'TRY_CAST(' ~ year_first ~ ' AS TIMESTAMP)' %}
@@ -28,6 +31,8 @@ CASE WHEN NOT regexp_matches({{ cell }}, {{ pattern | literal }}) THEN {{ cell }
     'number text': [number, none, none],
     'number': [double, 'a number', number_advice],
     'long integer': ['TRY_CAST(' ~ number ~ ' AS HUGEINT)', 'an integer', number_advice],
+    'exact number': ['TRY_CAST(' ~ number ~ ' AS DECIMAL(38, 12))', 'a number', number_advice],
+    'number or text': [without_trailing_zeros, none, none],
     'time text': [clock, none, none],
     'time': [timestamp, 'a date such as 2024-01-31', date_advice],
     'elapsed time': [timestamp, 'a date such as 2024-01-31', date_advice],

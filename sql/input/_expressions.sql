@@ -1,7 +1,15 @@
-{# Expressions that read values from text. They call no macro of the private session, so that the query
+{# Expressions that read values from a source. They call no macro of the private session, so that the query
    of verify_sql can use them too.
-   Input:  an expression of type VARCHAR
+   Input:  an expression of type VARCHAR, unless the macro says otherwise
    Output: an expression, as each macro describes #}
+
+{# `column`, of any type, with NULL for NaN, which SQL takes for the largest number. The test of the type is a
+   constant, so other columns cost nothing. Parquet statistics omit NaN, and DuckDB would conclude from them
+   that isnan is false. It derives no statistics through nextafter. #}
+{% macro replace_nan(column) -%}
+CASE WHEN typeof({{ column }}) IN ('FLOAT', 'DOUBLE') AND isnan(nextafter(TRY_CAST({{ column }} AS DOUBLE), 0))
+     THEN NULL ELSE {{ column }} END
+{%- endmacro %}
 
 {# `text` with a decimal point and no digit grouping. Grouping is accepted only with an explicit
    `decimal_separator`, because 1,234 is otherwise ambiguous. Misplaced grouping stays, and fails a cast. #}

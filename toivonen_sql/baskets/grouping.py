@@ -28,7 +28,7 @@ from toivonen_sql.database.arrow_utils import (
 from toivonen_sql.database.parallel import map_in_parallel
 from toivonen_sql.database.session import Session
 from toivonen_sql.database.spill_file import SpillFile, group_batches
-from toivonen_sql.sources.table_reader import Batches
+from toivonen_sql.sources.table_reader import ROW_NUMBER_COLUMN, Batches
 
 _MAX_BUFFERED_ITEMS = 1 << 22
 _MAX_BUFFERED_BATCHES = 64
@@ -119,6 +119,11 @@ def _group_runs(session: Session, batches: Batches) -> SpillFile:
     if (first_batch := next(batches, None)) is None:
         return SpillFile(session)
     batches = chain([first_batch], batches)
+    if ROW_NUMBER_COLUMN in first_batch.schema.names:
+        # Each row is a basket, and its number in the source serves as its id.
+        return SpillFile(
+            session, (batch.rename_columns({ROW_NUMBER_COLUMN: "basket_0"}) for batch in batches)
+        )
     if "basket_0" not in first_batch.schema.names:
         return SpillFile(session, batches)
     first_keys = first_batch.drop_columns("items")

@@ -19,13 +19,14 @@ from toivonen_sql.database.arrow_utils import (
 )
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import InputError
+from toivonen_sql.sources.table_reader import ROW_NUMBER_COLUMN
 
 
 @dataclass(frozen=True)
 class BasketRuns:
     """The runs of one batch. Here a raw value id is an index into the batch's own `raw_values`."""
 
-    # basket_0..., by_0...: one row per run.
+    # basket_0... or ROW_NUMBER_COLUMN, and by_0...: one row per run.
     keys: dict[str, Array]
     # The raw value ids of each run.
     items: Array
@@ -41,7 +42,7 @@ class BasketRuns:
 def encode_runs(session: Session, batch: pa.RecordBatch) -> BasketRuns:
     """Encode `batch`, which has the columns of a BasketRowStream. Rows without a basket id are dropped."""
     names = batch.schema.names
-    keys = {name: batch[name] for name in names if name.startswith(("basket_", "by_"))}
+    keys = {name: batch[name] for name in names if name.startswith(("basket_", "by_", ROW_NUMBER_COLUMN))}
     is_long_layout = "item" in names
     if is_long_layout:
         offsets, elements = find_run_offsets(list(keys.values())), batch["item"]

@@ -216,9 +216,14 @@ def _validate_years(name: str, column: pa.Array) -> pa.Array:
     if pa.types.is_date(values.type) or (pa.types.is_timestamp(values.type) and values.type.unit != "ns"):
         try:
             pc.min_max(values).as_py()
-        except (OverflowError, ValueError) as error:
+        except OverflowError as error:
             raise InputError(
                 f"Column {name!r} has a date outside the years 1 to 9999. Convert the column to text."
+            ) from error
+        except (ValueError, KeyError) as error:
+            raise InputError(
+                f"Column {name!r} has the type {values.type}, whose time zone is not in the time zone "
+                "database. Install or upgrade the package tzdata, or convert the column to UTC."
             ) from error
     return column
 

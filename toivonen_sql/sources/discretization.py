@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
+lazy import decimal
 
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
@@ -24,6 +25,8 @@ from toivonen_sql.sources.table_reader import TableReader
 
 _LOCAL_NUMBER = re.compile(r"[-+]?\d[\d.]*,[\d,.]*\d")
 _MAX_EXAMINED_TEXTS = 100
+_MIN_EDGE_DIGITS = 4
+_MAX_EDGE_DIGITS = 15
 
 
 def parse_numbers(session: Session, name: str, column: pa.Array, options: InputOptions) -> pa.DoubleArray:
@@ -73,7 +76,7 @@ def resolve_bin_edges(
     edges = {name: request for name, request in requests.items() if isinstance(request, list)}
     if number_counts.total():
         names = list(bin_counts)
-        for index, distinct_count, cuts in session.fetch_rows(
+        for index, distinct_count, cuts, lower_bounds in session.fetch_rows(
             "input/bin_edges", bin_counts=[*bin_counts.values()]
         ):
             if (
@@ -81,7 +84,7 @@ def resolve_bin_edges(
                 and names[index] not in texts
                 and (is_per_column or distinct_count > bin_counts[names[index]])
             ):
-                edges[names[index]] = cuts
+                edges[names[index]] = list(map(_shorten_edge, cuts, lower_bounds, strict=True))
     session.drop_tables("bin_values")
     return {name: edges[name] for name in requests if name in edges}
 
@@ -98,6 +101,18 @@ def format_ranges(numbers: pa.DoubleArray, edges: list[float]) -> pa.StringArray
     ]
     boundaries = build_string_array(map(repr, edges)).cast(pa.float64())
     return build_string_array(names).take(pc.search_sorted(boundaries, numbers, side="right"))
+
+
+def _shorten_edge(edge: float, lower_bound: float) -> float:
+    """Round `edge` down to few significant digits, but not to `lower_bound`, and not to tens or more."""
+    number = decimal.Decimal(repr(edge))
+    integer_digits = number.adjusted() + 1
+    min_digits = integer_digits if _MIN_EDGE_DIGITS < integer_digits <= _MAX_EDGE_DIGITS else _MIN_EDGE_DIGITS
+    candidates = (
+        float(decimal.Context(digits, decimal.ROUND_FLOOR).create_decimal(number))
+        for digits in range(min_digits, _MAX_EDGE_DIGITS + 1)
+    )
+    return next((candidate for candidate in candidates if candidate > lower_bound), edge)
 
 
 def _resolve_requests(reader: TableReader, options: InputOptions) -> dict[str, int | list[float]]:

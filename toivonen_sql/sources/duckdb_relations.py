@@ -22,6 +22,7 @@ from toivonen_sql.database.templates import quote_identifier, quote_literal, ren
 from toivonen_sql.errors import InputError, OptionError, format_values, summarize_error
 from toivonen_sql.sources.table_reader import (
     MIN_BATCH_BYTES,
+    ROW_NUMBER_COLUMN,
     WIDE_BATCH_ROWS,
     Batches,
     ScanRequest,
@@ -57,12 +58,15 @@ def open_relation(
             is_list(data_type) or is_text(data_type) for data_type in (schema.field(i).type for i in indexes)
         )
         with translate_read_errors(name):
-            selected = relation.filter(request.condition) if request.condition else relation
-            selected = selected.project(", ".join(expressions[index] for index in indexes))
+            selected = _filter_relation(relation, request) if request.condition else relation
+            number_columns = [ROW_NUMBER_COLUMN] if request.numbers_rows else []
+            selected = selected.project(
+                ", ".join([*(expressions[index] for index in indexes), *number_columns])
+            )
             session.trace_sql(selected.sql_query())
             with selected.to_arrow_reader(_VECTOR_ROWS if has_long_rows else request.batch_rows) as reader:
                 for batch in coalesce_batches(reader, MIN_BATCH_BYTES) if has_long_rows else reader:
-                    yield batch.rename_columns(request.columns)
+                    yield batch.rename_columns(request.columns + number_columns)
 
     def scan_batches(request: ScanRequest) -> Batches:
         batches = read_batches(request)
@@ -70,7 +74,7 @@ def open_relation(
         session.exit_stack.callback(batches.close)
         return batches if connection is None else _fetch_interruptibly(batches, connection)
 
-    return TableReader(name, schema, scan_batches, filters=True)
+    return TableReader(name, schema, scan_batches, applies_predicate=True)
 
 
 def open_query(session: Session, connection: Connection, query: str, *, is_private: bool) -> TableReader:
@@ -135,6 +139,7 @@ def connect_source_database(session: Session, database: Path | None) -> Connecti
         settings["memory_limit"] = session.resources.memory_limit
     connection = session.exit_stack.enter_context(duckdb.connect(config=settings))
     connection.execute("PRAGMA disable_progress_bar")
+    connection.execute(render_sql("input/_set_time_zone", time_zone="UTC"))
     if database is None:
         return connection
     if not database.is_file():
@@ -165,6 +170,14 @@ def strip_terminator(query: str) -> str:
             break
         text = text[:offset]
     return text.decode()
+
+
+def _filter_relation(relation: duckdb.DuckDBPyRelation, request: ScanRequest) -> duckdb.DuckDBPyRelation:
+    """The connection's time zone applies, which is also the zone of its timestamp columns in Arrow."""
+    select_list = render_sql("input/_expression_rows")
+    if request.numbers_rows:
+        select_list += f", row_number() OVER () AS {ROW_NUMBER_COLUMN}"
+    return relation.project(select_list).filter(request.condition or "true")
 
 
 def _build_column_expression(position: int, data_type: object) -> str:

@@ -26,7 +26,7 @@ _STRAY_FILE = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _COPY_BLOCK_SIZE = 1 << 20
-_NULL_PARTITION_VALUES = ("NULL", "__HIVE_DEFAULT_PARTITION__")
+_NULL_PARTITION_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 def discover_files(session: Session, sources: Sequence[Any], encoding: str) -> list[InputFile]:
@@ -68,7 +68,7 @@ def parse_partition_values(relative_path: PurePath) -> frozendict[str, Any]:
     """Return the text values of the key=value directories in `relative_path`."""
     pairs = (directory.partition("=") for directory in relative_path.parts[:-1])
     return frozendict(
-        (unquote(key), None if value in _NULL_PARTITION_VALUES else unquote(value))
+        (unquote(key), None if value == _NULL_PARTITION_VALUE else unquote(value))
         for key, equals, value in pairs
         if key and equals
     )

@@ -23,7 +23,6 @@ from toivonen_sql.sources.input_file import InputFile
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.sources.json_file import open_json_file
 from toivonen_sql.sources.parquet import open_parquet_file
-from toivonen_sql.sources.parquet_pushdown import push_down_predicate
 from toivonen_sql.sources.table_formats import open_delta_table
 from toivonen_sql.sources.table_reader import (
     Batches,
@@ -53,8 +52,6 @@ def open_files(
         reader = readers[files[0]]
     else:
         reader = _concatenate_files(session, readers, input_options, schema)
-    if input_options.where and files[0].format == "parquet":
-        reader = push_down_predicate(session, reader, readers)
 
     def scan_batches(request: ScanRequest) -> Batches:
         yield from reader.scan(request)
@@ -63,7 +60,10 @@ def open_files(
                 raise InputError(f"{file.name} changed while it was being read. Mine it once it is complete.")
 
     return replace(
-        reader, scan=scan_batches, input_files=tuple(file.path for file in files if not file.is_temporary)
+        reader,
+        scan=scan_batches,
+        applies_predicate=False,
+        input_files=tuple(file.path for file in files if not file.is_temporary),
     )
 
 
@@ -149,9 +149,7 @@ def _concatenate_files(
         return chain_scans([scan_file(file, request) for file in readers], thread_count)
 
     name = first_file.name + (f" (and {len(readers) - 1:,} more)" if len(readers) > 1 else "")
-    return coalesce_small_batches(
-        replace(first_reader, name=name, schema=schema, scan=scan_batches, filters=False)
-    )
+    return coalesce_small_batches(replace(first_reader, name=name, schema=schema, scan=scan_batches))
 
 
 def _unify_schemas(readers: dict[InputFile, TableReader]) -> pa.Schema:

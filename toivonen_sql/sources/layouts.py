@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial, reduce
+from functools import reduce
 
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
@@ -24,10 +24,11 @@ from toivonen_sql.sources.discretization import parse_numbers, resolve_bin_edges
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.sources.item_lists import ItemListParser, merge_item_separators, split_list_elements
 from toivonen_sql.sources.layout_inference import find_unnamed_columns, resolve_layout
-from toivonen_sql.sources.predicate import filter_batch, prepare_predicate
+from toivonen_sql.sources.predicate import scan_matching_rows
 from toivonen_sql.sources.table_reader import (
     LINES_COLUMN,
     LONG_BATCH_ROWS,
+    ROW_NUMBER_COLUMN,
     WIDE_BATCH_ROWS,
     Batches,
     ScanRequest,
@@ -39,14 +40,22 @@ _BOOLEANS_PER_CELL = 8
 
 
 class BasketRowStream:
-    """Batches with the columns basket_0..., by_0..., and either item (label, value) or items (label)."""
+    """Batches with the columns basket_0..., by_0..., and either item (label, value) or items (label).
 
-    def __init__(self, session: Session, reader: TableReader, options: InputOptions) -> None:
+    With `numbers_rows`, baskets that have no id and are filtered by `where` have ROW_NUMBER_COLUMN too.
+    """
+
+    def __init__(
+        self, session: Session, reader: TableReader, options: InputOptions, *, numbers_rows: bool
+    ) -> None:
         self._session = session
         self._reader = reader
         self._options = options = resolve_layout(reader, options)
         self._list_parser = ItemListParser(session, options.items or "", options.item_separator)
-        batches = scan_rows(session, reader, list_source_columns(reader, options), options)
+        columns = list_source_columns(reader, options)
+        batches = scan_rows(
+            session, reader, columns, options, numbers_rows=numbers_rows and not options.basket
+        )
         if options.bins:
             spill_file = SpillFile(session, batches)
             self._options = replace(
@@ -105,6 +114,8 @@ class BasketRowStream:
     def _convert_batch(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         options = self._options
         names = {f"basket_{index}": name for index, name in enumerate(options.basket)}
+        if ROW_NUMBER_COLUMN in batch.schema.names:
+            names[ROW_NUMBER_COLUMN] = ROW_NUMBER_COLUMN
         names |= {f"by_{index}": name for index, name in enumerate(options.by)}
         columns = {role: canonicalize_array(_get_scalar_column(batch, name)) for role, name in names.items()}
         if options.item:
@@ -141,8 +152,10 @@ class BasketRowStream:
         return baskets
 
 
-def stream_basket_rows(session: Session, reader: TableReader, options: InputOptions) -> BasketRowStream:
-    return BasketRowStream(session, reader, options)
+def stream_basket_rows(
+    session: Session, reader: TableReader, options: InputOptions, *, numbers_rows: bool = True
+) -> BasketRowStream:
+    return BasketRowStream(session, reader, options, numbers_rows=numbers_rows)
 
 
 def list_source_columns(reader: TableReader, options: InputOptions) -> list[str]:
@@ -150,23 +163,27 @@ def list_source_columns(reader: TableReader, options: InputOptions) -> list[str]
     return list(dict.fromkeys([*options.named_columns, *find_unnamed_columns(reader, options)]))
 
 
-def scan_rows(session: Session, reader: TableReader, columns: list[str], options: InputOptions) -> Batches:
+def scan_rows(
+    session: Session,
+    reader: TableReader,
+    columns: list[str],
+    options: InputOptions,
+    *,
+    numbers_rows: bool = False,
+) -> Batches:
     """Yield `columns` of the rows that satisfy `where`, with `null_values` as null, in non-empty batches."""
     boolean_count = sum(pa.types.is_boolean(reader.get_field(name).type) for name in columns)
     cells_per_row = max(1, len(columns) - boolean_count + boolean_count // _BOOLEANS_PER_CELL)
     batch_rows = LONG_BATCH_ROWS if options.item else min(WIDE_BATCH_ROWS, _WIDE_BATCH_CELLS // cells_per_row)
-    predicate = prepare_predicate(session, reader, options) if options.where else None
-    if predicate is None or reader.filters:
-        batches = reader.scan(ScanRequest(columns, batch_rows, predicate.sql if predicate else None))
+    request = ScanRequest(columns, batch_rows)
+    if options.where:
+        batches = scan_matching_rows(session, reader, replace(request, numbers_rows=numbers_rows), options)
     else:
-        other_columns = [name for name in predicate.columns if name not in columns]
-        batches = reader.scan(ScanRequest(columns + other_columns, batch_rows, None, tuple(other_columns)))
-        filter_rows = partial(filter_batch, session, reader, predicate, columns)
-        batches = map_in_parallel(filter_rows, batches, session.thread_count)
+        batches = reader.scan(request)
     if any(options.null_values):
         batches = (
             pa.record_batch(
-                [_replace_null_values(column, options) for column in batch.columns], names=columns
+                [_replace_null_values(column, options) for column in batch.columns], names=batch.schema.names
             )
             for batch in batches
         )

@@ -69,11 +69,6 @@ def open_parquet_file(session: Session, file: InputFile, input_options: InputOpt
     return TableReader(file.name, schema, scan_batches)
 
 
-def read_parquet_schema(file: InputFile) -> pa.Schema:
-    with translate_read_errors(file.name), _open_parquet(file.path) as parquet_file:
-        return parquet_file.schema_arrow
-
-
 def split_row_groups(file: InputFile, max_row_count: int) -> list[InputFile]:
     """Split `file` at row group boundaries into parts of about `max_row_count` rows."""
     if file.is_compressed:

@@ -12,11 +12,11 @@ from toivonen_sql.errors import OptionError
 from toivonen_sql.sources import Source
 from toivonen_sql.sources.cell_patterns import ABSENT_MARKS, PRESENT_MARKS, UNNAMED_COLUMN
 from toivonen_sql.sources.duckdb_relations import strip_terminator
+from toivonen_sql.sources.expressions import prepare_expression
 from toivonen_sql.sources.file_discovery import discover_files
 from toivonen_sql.sources.file_readers import open_files
 from toivonen_sql.sources.input_file import FORMATS_BY_EXTENSION, InputFile
 from toivonen_sql.sources.input_options import InputOptions
-from toivonen_sql.sources.predicate import prepare_predicate
 from toivonen_sql.sources.table_reader import LINES_COLUMN
 
 
@@ -44,6 +44,8 @@ def render_table_baskets(source: Source, options: InputOptions, saved_options: I
         table = ".".join(map(quote_identifier, source.source.split(".")))
     else:
         table = f"({strip_terminator(source.query)}\n)"
+    if options.where:
+        table = f"(SELECT {render_sql('input/_expression_rows')} FROM {table})"
     return _render_baskets(options, format="table", table=table, condition=options.where)
 
 
@@ -61,10 +63,12 @@ def discover_readable_files(session: Session, source: Source, options: InputOpti
 
 def render_file_baskets(session: Session, files: list[InputFile], options: InputOptions) -> str:
     """Return the CTEs that read `files`, for which `options` must have been resolved."""
-    condition = (
-        options.where
-        and prepare_predicate(session, open_files(session, files, options.drop_inferred()), options).sql
-    )
+    condition = None
+    if options.where:
+        reader = open_files(session, files, options.drop_inferred())
+        condition = prepare_expression(
+            session, reader, options, options.where, "where", is_standalone=True
+        ).sql
     separators = r"\s" if options.separator == " " else re.escape(options.separator or ",")
     return _render_baskets(
         options,

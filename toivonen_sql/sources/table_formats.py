@@ -56,6 +56,8 @@ _TABLE_FORMATS = (
         is_lakehouse=False,
     ),
 )
+# Parallel partitions would deliver their rows in the order in which they finish.
+_SEQUENTIAL_SCAN = frozendict({"datafusion.execution.target_partitions": "1"})
 MARKER_PATTERNS = tuple(table_format.marker_pattern for table_format in _TABLE_FORMATS)
 
 
@@ -98,7 +100,9 @@ def open_delta_table(file: InputFile) -> TableReader:
     def scan_batches(request: ScanRequest) -> Batches:
         with (
             translate_read_errors(f"The Delta table {file.name}", Exception),
-            pa.RecordBatchReader.from_stream(table.scan(columns=request.columns)) as batches,
+            pa.RecordBatchReader.from_stream(
+                table.scan(request.columns, session_config=_SEQUENTIAL_SCAN)
+            ) as batches,
         ):
             yield from coalesce_batches(batches, MIN_BATCH_BYTES)
 

@@ -27,6 +27,8 @@ MAX_BATCH_BYTES = 1 << 25
 MIN_BATCH_BYTES = 1 << 22
 # The only column of a source whose rows are whole baskets.
 LINES_COLUMN = "items"
+# Each row's position in the source, from 1, before `where`.
+ROW_NUMBER_COLUMN = "__row_number"
 
 type Batches = Iterator[pa.RecordBatch]
 
@@ -44,6 +46,8 @@ class ScanRequest:
     condition: str | None = None
     # Those of `columns` that only `where` reads. They may have any type.
     predicate_columns: tuple[str, ...] = ()
+    # Whether a scan with a condition appends ROW_NUMBER_COLUMN.
+    numbers_rows: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,8 +57,8 @@ class TableReader:
     schema: Schema
     # Only a reader of files can be scanned more than once.
     scan: Callable[[ScanRequest], Batches]
-    # Whether `scan` applies the request's condition.
-    filters: bool = False
+    # Whether `scan` applies the request's condition. A database does, so that a subquery sees its tables.
+    applies_predicate: bool = False
     # Whether text columns may contain numbers and dates, as in a CSV file.
     untyped: bool = False
     # The first rows, if they are available without a scan.

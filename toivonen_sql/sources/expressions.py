@@ -1,0 +1,141 @@
+"""Types a user's SQL expression for one source, so that it has the same value for any format and machine.
+
+Each reference to a column of a text file is cast to the type that the expression uses it as. NaN is NULL.
+The time zone is that of the timestamp columns that the expression reads, or else UTC. If they differ in
+their zones, each is converted to its own local time wherever it is used as one.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+lazy import duckdb
+lazy import pyarrow as pa
+
+from toivonen_sql.database.arrow_utils import is_text
+from toivonen_sql.database.failures import is_interruption, is_resource_exhaustion
+from toivonen_sql.database.session import Session
+from toivonen_sql.database.templates import quote_identifier, render_sql
+from toivonen_sql.errors import InputError, OptionError, format_values, summarize_error
+from toivonen_sql.sources.column_usage import ANY_DATE, UsageResolver
+from toivonen_sql.sources.input_options import InputOptions
+from toivonen_sql.sources.syntax_tree import get_span, parse_expression, walk_nodes
+from toivonen_sql.sources.table_reader import TableReader
+
+_LOCAL_TIME_USAGES = frozenset({"clock", "time", "time text"})
+_FIXED_OFFSET = re.compile(r"(?:UTC?|GMT)?([-+])(\d\d?):?(\d\d)?")
+
+
+@dataclass(frozen=True)
+class TypedExpression:
+    """Unless it is standalone, `sql` is evaluated over sql/input/_expression_rows.sql, in `time_zone`."""
+
+    sql: str
+    columns: list[str]
+    time_zone: str
+    # False if it has a subquery, which reads other tables or files.
+    is_row_wise: bool
+    # Whether it selects columns by pattern or position, as COLUMNS(*) does.
+    reads_all_columns: bool
+
+
+def prepare_expression(
+    session: Session,
+    reader: TableReader,
+    options: InputOptions,
+    text: str,
+    parameter: str,
+    *,
+    is_standalone: bool = False,
+) -> TypedExpression:
+    """Type `text`, the value of `parameter`. Standalone SQL is for a query that can change no setting."""
+    root = parse_expression(session, text, parameter)
+    nodes = list(walk_nodes(root))
+    reads_all_columns = any(
+        node["class"] in ("STAR", "POSITIONAL_REFERENCE") for node in walk_nodes(root, into_subqueries=False)
+    )
+    # A struct field or a correlated subquery also refers to a column, which is passed to it without a cast.
+    names = [node["column_names"][0] for node in nodes if node["class"] == "COLUMN_REF"]
+    names = reader.column_names if reads_all_columns else names
+    columns = list(dict.fromkeys(map(reader.resolve_column, filter(reader.has_column, names))))
+    time_zones = {zone for name in columns for zone in _find_time_zones(reader.get_field(name).type)}
+    # One setting cannot serve several zones, so their columns are converted as in standalone SQL.
+    is_standalone = is_standalone or len(time_zones) > 1
+
+    resolver = UsageResolver(session, reader, parameter, infers_usage=reader.untyped or is_standalone)
+    # The tree repeats the operand of a simple CASE for each of its branches.
+    references = {
+        get_span(node): (column, usage) for node, column, usage in resolver.find_references(root, "text")
+    }
+    sql = text.encode()
+    for (start, end), (column, usage) in sorted(references.items(), reverse=True):
+        replacement = _render_column(reader, column, usage, options, is_standalone=is_standalone)
+        sql = sql[:start] + f"({replacement})".encode() + sql[end:]
+    return TypedExpression(
+        sql=f"({sql.decode()}\n)",
+        columns=columns,
+        time_zone=time_zones.pop() if len(time_zones) == 1 else "UTC",
+        is_row_wise=all(node["class"] != "SUBQUERY" for node in nodes),
+        reads_all_columns=reads_all_columns,
+    )
+
+
+@contextmanager
+def translate_expression_errors(reader: TableReader, parameter: str) -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException) as error:
+        # DuckDB would suggest only the columns that the condition already names.
+        problem = summarize_error(error).partition(" Candidate bindings")[0]
+        raise OptionError(
+            f"`{parameter}` is not valid for {reader.name}: {problem} Its columns are "
+            f"{format_values(reader.column_names)}. Write text in single quotes.",
+            parameter,
+        ) from error
+    except duckdb.Error as error:
+        if is_interruption(error) or is_resource_exhaustion(error):
+            raise
+        problem = summarize_error(error).removeprefix("Invalid Input Error: ")
+        raise InputError(
+            f"`{parameter}` failed on {reader.name}: {problem}", parameter, "null_values", "decimal_separator"
+        ) from error
+
+
+def _render_column(
+    reader: TableReader, column: str, usage: str, options: InputOptions, *, is_standalone: bool
+) -> str:
+    data_type = reader.get_field(column).type
+    if is_text(data_type):
+        return render_sql(
+            "input/_cast_text_column",
+            column=column,
+            usage=usage if reader.untyped else "text",
+            is_untyped=reader.untyped,
+            null_values=[text.strip() for text in options.null_values],
+            decimal_separator=options.decimal_separator,
+            date_pattern=ANY_DATE,
+        ).strip()
+    if not is_standalone:
+        return quote_identifier(column)
+    is_local_time = getattr(data_type, "tz", None) and usage in _LOCAL_TIME_USAGES
+    return render_sql(
+        "input/_standalone_column",
+        column=column,
+        is_float=pa.types.is_floating(data_type),
+        time_zone=is_local_time and _normalize_time_zone(data_type.tz),
+    ).strip()
+
+
+def _find_time_zones(data_type: pa.DataType) -> Iterator[str]:
+    if time_zone := getattr(data_type, "tz", None):
+        yield _normalize_time_zone(time_zone)
+    for index in range(data_type.num_fields):
+        yield from _find_time_zones(data_type.field(index).type)
+
+
+def _normalize_time_zone(name: str) -> str:
+    """DuckDB reads a fixed offset, with its minutes, only in the form GMT+05:30."""
+    if match := _FIXED_OFFSET.fullmatch(name):
+        return f"GMT{match[1]}{match[2]:0>2}:{match[3] or '00'}"
+    return "UTC" if name in ("Z", "Etc/UTC") else name
