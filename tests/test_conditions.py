@@ -76,6 +76,11 @@ def test_nan_is_missing_in_a_subquery_and_in_verify_sql(tmp_path):
             assert connection.sql(result.verify_sql(source)).fetchall() == []
 
 
+def test_item_named_nan_is_not_missing(write_file):
+    path = write_file("a.csv", "basket,item\n1,nan\n")
+    assert count_items(path, where="item IS NOT NULL", **LONG) == {"nan": 1}
+
+
 def test_two_text_columns_are_equal_as_numbers_or_as_text(write_file):
     rows = ["2,2.0", "2.50,2.5", "a,a", "20,2", "007,7", "12345678901234567,12345678901234568"]
     content = "basket,item,x,y\n" + "".join(f"{index},{index},{row}\n" for index, row in enumerate(rows))

@@ -1,6 +1,7 @@
 {# Converts a text column to the type that an expression uses it as.
-   A blank cell, or one of `null_values`, is NULL. Any other cell that does not convert is an error, because
-   dropping it would lose rows. So is a date that would be compared or ordered as text.
+   A blank cell, or one of `null_values`, is NULL, and so is NaN for a number. Any other cell that does not
+   convert is an error, because dropping it would lose rows.
+   So is a date that would be compared or ordered as text.
    Input:  column, usage, is_untyped, null_values, decimal_separator, date_pattern
    Output: an expression #}
 {% from "_expressions.sql" import normalize_text %}
@@ -8,6 +9,9 @@
 {% set text = normalize_text(column | identifier) if is_untyped else column | identifier %}
 {% set null_list = null_values | map('literal') | join(', ') %}
 {% set cell = 'if(trim(' ~ text ~ ') IN (' ~ null_list ~ '), NULL, ' ~ text ~ ')' if null_values else text %}
+{% if usage in ('number', 'number text', 'long integer', 'exact number', 'ordered', 'null test') %}
+{% set cell = "if(" ~ column | identifier ~ " IN ('NaN', 'nan'), NULL, " ~ cell ~ ")" %}
+{% endif %}
 {% set number = normalize_number(cell, decimal_separator) %}
 {% set double = "nullif(TRY_CAST(" ~ number ~ " AS DOUBLE), 'NaN')" %}
 {# Most cells are plain numbers, which need no normalization. #}
@@ -28,6 +32,7 @@ CASE WHEN NOT regexp_matches({{ cell }}, {{ pattern | literal }}) THEN {{ cell }
 {% set date_advice = "Write dates with the year first, or read them with strptime(column, '%d/%m/%Y')" %}
 {% set value, expected, advice = {
     'text': [cell, none, none],
+    'null test': [cell, none, none],
     'number text': [number, none, none],
     'number': [double, 'a number', number_advice],
     'long integer': ['TRY_CAST(' ~ number ~ ' AS HUGEINT)', 'an integer', number_advice],

@@ -7,7 +7,8 @@
    constant, so other columns cost nothing. Parquet statistics omit NaN, and DuckDB would conclude from them
    that isnan is false. It derives no statistics through nextafter. #}
 {% macro replace_nan(column) -%}
-CASE WHEN typeof({{ column }}) IN ('FLOAT', 'DOUBLE') AND isnan(nextafter(TRY_CAST({{ column }} AS DOUBLE), 0))
+CASE WHEN typeof({{ column }}) IN ('FLOAT', 'DOUBLE')
+          AND isnan(nextafter(TRY_CAST({{ column }} AS DOUBLE), 0))
      THEN NULL ELSE {{ column }} END
 {%- endmacro %}
 

@@ -37,6 +37,7 @@ _USAGES_BY_FUNCTION = frozendict(
     | dict.fromkeys(
         ["age", "date_diff", "datediff", "date_sub", "epoch", "epoch_ms", "epoch_us"], "elapsed time"
     )
+    | dict.fromkeys(["OPERATOR_IS_NULL", "OPERATOR_IS_NOT_NULL"], "null test")
     | {"timezone": "instant"}
     | dict.fromkeys(["hour", "minute", "second"], "clock")
 )

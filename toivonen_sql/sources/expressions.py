@@ -106,6 +106,8 @@ def _render_column(
     reader: TableReader, column: str, usage: str, options: InputOptions, *, is_standalone: bool
 ) -> str:
     data_type = reader.get_field(column).type
+    if usage == "null test" and column in (options.item, options.label):
+        usage = "text"  # An item may be named nan.
     if is_text(data_type):
         return render_sql(
             "input/_cast_text_column",
