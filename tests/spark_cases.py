@@ -91,7 +91,15 @@ NESTED_TYPES = {
 def convert_to_arrow(frame):
     """Return what a local read of `frame` is compared with: the types of TEXT_TYPES become text."""
     columns = [frame[name].cast("string") if name in TEXT_TYPES else name for name in frame.columns]
-    return frame.select(*columns).toDF(*frame.columns).toArrow()
+    return collect_in_session_zone(frame.select(*columns).toDF(*frame.columns))
+
+
+def collect_in_session_zone(frame):
+    """DataFrame.toArrow() would tag timestamps with UTC."""
+    table = frame.toArrow()
+    instant = pa.timestamp("us", SETTINGS["spark.sql.session.timeZone"])
+    types = {pa.timestamp("us", "UTC"): instant, pa.list_(pa.timestamp("us", "UTC")): pa.list_(instant)}
+    return table.cast(pa.schema((field.name, types.get(field.type, field.type)) for field in table.schema))
 
 
 def write_parquet(path, **columns):
@@ -198,6 +206,12 @@ class SessionCases:
         result = mine(build_random_frame(spark), min_support=0.1, **SAMPLING_WITH_MISSES)
         counts = get_itemset_counts(result.itemsets)
         assert counts[0,] == counts[0, 1] == counts[0, 1, 2] == 4000 - counts[3,]
+
+    def test_dataframe_with_rand_is_read_once_and_released(self, spark):
+        frame = spark.range(2000, numPartitions=2).selectExpr("id AS basket", "id % 3 AS item")
+        result = mine(frame.where("rand() < 0.5"), **LONG_LAYOUT, min_count=1)
+        assert 0 < sum(result.itemsets["count"].to_pylist()) == result.report.baskets < 2000
+        assert spark.sql("SHOW VIEWS").isEmpty()
 
     def test_error_in_task_equals_local_error(self, spark):
         frame = spark.sql("SELECT 1 AS basket, 'tea' AS item, double('inf') AS price")

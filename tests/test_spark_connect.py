@@ -1,6 +1,7 @@
 """Spark Connect, against a real server on loopback. Tests that need no particular session run here too."""
 
 import os
+import pickle
 import socket
 import subprocess
 import time
@@ -23,6 +24,7 @@ from spark_cases import (
     TEXT_TYPES,
     SessionCases,
     assert_same_as_local,
+    collect_in_session_zone,
 )
 
 import toivonen_sql
@@ -82,6 +84,7 @@ def spark(server_url):
 class TestConnectSession(SessionCases):
     def test_segments_top_k_levels_and_include_combine(self, sales, monkeypatch):
         monkeypatch.setattr(statistics, "_MAX_COLLECTED_PARTITIONS", 1)
+        monkeypatch.setattr(store, "_MAX_RAW_VALUE_BYTES", 400)
         options = {"by": "store", "top_k": 60, "min_length": 2, "include": ["p3", "p4"], "value": "price"}
         options |= {"hierarchy": PRODUCTS, "levels": ["kind"], "sample_fraction": 0.7}
         result, expected = assert_same_as_local(sales, SALES, **LONG_LAYOUT, **options)
@@ -138,6 +141,29 @@ class TestConnectSession(SessionCases):
         where = "epoch(sold) > 0 AND wait < INTERVAL 4 DAY AND line.id <> 2"
         assert get_itemset_counts(mine(frame, where=where, min_count=1).itemsets) == {(1,): 1, (3,): 1}
 
+    @pytest.mark.parametrize("time_zone", ["America/New_York", "GMT-4"])
+    def test_where_uses_session_time_zone(self, spark, time_zone):
+        spark.conf.set("spark.sql.session.timeZone", time_zone)
+        try:
+            columns = ["array(id) AS items", "make_timestamp(2026, 6, 1 + int(id), 22, 0, 0) AS sold"]
+            frame = spark.range(2, numPartitions=1).selectExpr(*columns)
+            result = mine(frame, where="sold < '2026-06-02'", min_count=1)
+        finally:
+            spark.conf.set("spark.sql.session.timeZone", SETTINGS["spark.sql.session.timeZone"])
+        assert get_itemset_counts(result.itemsets) == {(0,): 1}
+
+    def test_jobs_are_not_sent_infrequent_items(self, spark, monkeypatch):
+        task_sizes, map_partitions = [], store.map_partitions
+
+        def record_task_size(session, frame, task, schema):
+            task_sizes.append(len(pickle.dumps(task)))
+            return map_partitions(session, frame, task, schema)
+
+        monkeypatch.setattr(store, "map_partitions", record_task_size)
+        frame = spark.range(20_000, numPartitions=2).selectExpr("array('a', 'b', md5(string(id))) AS items")
+        assert_same_as_local(frame, frame.toArrow(), min_support=0.5, sample_fraction=0.1)
+        assert 0 < max(task_sizes) < 20_000
+
     def test_one_hot_layout_is_inferred(self, spark):
         frame = spark.range(9).selectExpr("id % 2 AS `a.b`", "int(id % 3 = 0) AS `c``d`")
         assert_same_as_local(frame, frame.toArrow(), min_count=1)
@@ -154,7 +180,7 @@ class TestConnectSession(SessionCases):
         local_frame = (
             frame.selectExpr("cast(items AS array<string>) AS items") if name in TEXT_TYPES else frame
         )
-        result, _ = assert_same_as_local(frame, local_frame.toArrow(), min_count=1)
+        result, _ = assert_same_as_local(frame, collect_in_session_zone(local_frame), min_count=1)
         assert result.itemsets["count"].to_pylist() == [2, 1]
 
     @pytest.mark.parametrize("name", NESTED_TYPES)

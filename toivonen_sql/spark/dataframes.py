@@ -1,5 +1,6 @@
 """Presents a Spark DataFrame, or one partition of it, as a table reader."""
 
+import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -14,13 +15,26 @@ from toivonen_sql.sources.table_reader import MIN_BATCH_BYTES, Batches, ScanRequ
 from toivonen_sql.spark.tasks import DataFrame
 
 _READER_NAME = "The DataFrame"
+# Spark accepts GMT+8 and +0800 for the offset that Arrow requires as +08:00.
+_UTC_OFFSET = re.compile(r"(?:GMT|UTC?)?([-+])(\d\d?):?(\d\d?)?")
 
 
 def is_dataframe(source: Any) -> bool:
     return hasattr(type(source), "mapInArrow")
 
 
-def convert_dataframe(frame: DataFrame, mined_names: Collection[str] = ()) -> tuple[DataFrame, pa.Schema]:
+def fetch_time_zone(spark: Any) -> str:
+    """Return the time zone of the session `spark`, in Arrow's notation."""
+    time_zone: str = spark.conf.get("spark.sql.session.timeZone")
+    if offset := _UTC_OFFSET.fullmatch(time_zone):
+        sign, hours, minutes = offset.groups("0")
+        return f"{sign}{hours:0>2}:{minutes:0>2}"
+    return "UTC" if time_zone == "Z" else time_zone
+
+
+def convert_dataframe(
+    frame: DataFrame, time_zone: str, mined_names: Collection[str] = ()
+) -> tuple[DataFrame, pa.Schema]:
     """Return `frame` in types that Arrow has, with numbered columns, and its schema under the real names."""
     # Spark would parse the dots and backticks of the real names, and ignore their case.
     numbered = frame.toDF(*(f"column_{index}" for index in range(len(frame.columns))))
@@ -28,7 +42,7 @@ def convert_dataframe(frame: DataFrame, mined_names: Collection[str] = ()) -> tu
     for name, field in zip(numbered.columns, frame.schema, strict=True):
         data_type = _choose_transfer_type(field.dataType, is_mined=field.name in mined_names)
         columns.append(name if data_type == field.dataType else numbered[name].cast(data_type).alias(name))
-        fields.append((field.name, to_arrow_type(data_type, timezone="UTC")))
+        fields.append((field.name, to_arrow_type(data_type, timezone=time_zone)))
     return numbered.select(*columns), pa.schema(fields)
 
 
@@ -52,7 +66,7 @@ def open_partition(schema: pa.Schema, indexes: Sequence[int], batches: Batches) 
 
     def scan_batches(request: ScanRequest) -> Batches:
         for batch in coalesce_batches(batches, 2 * MIN_BATCH_BYTES):
-            # The cast replaces the session's time zone with UTC, as DataFrame.toArrow() does.
+            # The cast tags timestamps with the time zone of `schema`, in which `where` is evaluated.
             yield batch.rename_columns(selected_schema.names).cast(selected_schema).select(request.columns)
 
     return convert_columns(TableReader(_READER_NAME, schema, scan_batches))

@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 from functools import partial
+from typing import Any
+lazy import uuid
 
 lazy import pyarrow as pa
 lazy from pyspark import StorageLevel
@@ -88,15 +90,18 @@ def _store_partitions(session: Session, splits: InputSplits) -> DataFrame:
     if splits.partition_count:
         frame, read_rows = shuffle_rows(session, frame, read_rows, splits.partition_count), read_payloads
     task = partial(write_partition, read_rows, splits.input_options)
-    partitions = map_partitions(session, frame, task, PAYLOAD_SCHEMA).persist(StorageLevel.DISK_ONLY)
-    session.exit_stack.callback(_release_partitions, partitions)
-    return partitions
+    # Spark Connect analyzes a plan again for each job, with a new seed for rand(), and then misses its cache.
+    # A view stores the analyzed plan.
+    view_name = f"toivonen_{uuid.uuid4().hex}"
+    map_partitions(session, frame, task, PAYLOAD_SCHEMA).createTempView(view_name)
+    session.exit_stack.callback(_release_partitions, frame.sparkSession, view_name)
+    return frame.sparkSession.table(view_name).persist(StorageLevel.DISK_ONLY)
 
 
-def _release_partitions(partitions: DataFrame) -> None:
+def _release_partitions(spark: Any, view_name: str) -> None:
     # If the session is lost, so are the partitions, and this error must not replace the one that says why.
     with suppress(ToivonenError), translate_spark_errors():
-        partitions.unpersist()
+        spark.catalog.dropTempView(view_name)  # This also unpersists it.
 
 
 def _reject_unsupported_options(options: dict[str, object]) -> None:

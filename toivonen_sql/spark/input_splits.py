@@ -26,6 +26,7 @@ from toivonen_sql.sources.predicate import prepare_predicate
 from toivonen_sql.sources.table_reader import HEAD_ROW_COUNT, Batches, ScanRequest, TableReader
 from toivonen_sql.spark.dataframes import (
     convert_dataframe,
+    fetch_time_zone,
     is_dataframe,
     open_partition,
     open_schema,
@@ -63,12 +64,14 @@ def plan_input_splits(
     session: Session, spark: Any, source: Source, input_options: InputOptions
 ) -> InputSplits:
     if is_dataframe(source.source):
-        return _split_dataframe(session, source.source, input_options)
+        time_zone = fetch_time_zone(spark)
+        return _split_dataframe(session, source.source, time_zone, input_options)
     if not (paths := source.paths):
         return _upload_rows(session, spark, source.open_reader(session, input_options), input_options)
     if all(map(is_remote_uri, paths)):
         frame, stored_frame = read_remote_files(spark, paths)
-        return _split_dataframe(session, frame, input_options, stored_frame)
+        # Parquet stores instants in UTC, and a file's result must not depend on the session.
+        return _split_dataframe(session, frame, "UTC", input_options, stored_frame)
     files = discover_files(session, paths, input_options.encoding)
     reader = open_files(session, files, input_options)
     if any(file.is_temporary for file in files):
@@ -83,11 +86,15 @@ def parse_resolved_options(resolved_options: pa.Table) -> InputOptions:
 
 
 def _split_dataframe(
-    session: Session, frame: DataFrame, input_options: InputOptions, stored_frame: DataFrame | None = None
+    session: Session,
+    frame: DataFrame,
+    time_zone: str,
+    input_options: InputOptions,
+    stored_frame: DataFrame | None = None,
 ) -> InputSplits:
     if frame.isStreaming:
         raise InputError("`source` is a streaming DataFrame. Pass one from spark.read instead.", "source")
-    reader = _inspect_dataframe(frame, input_options)
+    reader = _inspect_dataframe(frame, time_zone, input_options)
     input_options = resolve_layout(reader, input_options)
     mined_names = list_source_columns(reader, input_options)
     used_names = dict.fromkeys([*mined_names, *_check_predicate(session, reader, input_options)])
@@ -101,7 +108,7 @@ def _split_dataframe(
         ]
         check_stored_columns(stored_frame, [frame.columns[index] for index in required_indexes])
 
-    frame, schema = convert_dataframe(frame, set(mined_names))
+    frame, schema = convert_dataframe(frame, time_zone, set(mined_names))
     list(open_schema(schema).scan(ScanRequest(mined_names, batch_rows=1)))
     frame = select_columns(frame, indexes)
     splits = InputSplits(frame, partial(_read_partition, schema, indexes, input_options), input_options)
@@ -175,9 +182,9 @@ def _pack_files(files: Sequence[InputFile], parallelism: int) -> list[list[Input
     return [[part for part, _ in split] for _, split in groupby(offsets, lambda pair: pair[1] // split_bytes)]
 
 
-def _inspect_dataframe(frame: DataFrame, input_options: InputOptions) -> TableReader:
+def _inspect_dataframe(frame: DataFrame, time_zone: str, input_options: InputOptions) -> TableReader:
     """Return a reader without rows. It has a head only if a wide layout has to be inferred from one."""
-    frame, schema = convert_dataframe(frame)
+    frame, schema = convert_dataframe(frame, time_zone)
     has_item_columns = input_options.item or input_options.items or input_options.columns
     head = None
     if not (has_item_columns or any(map(is_list, schema.types))):

@@ -1,9 +1,10 @@
 """The stored form of a partition: its checksum and dictionaries, its baskets, and then its statistics."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from operator import attrgetter
+from typing import Self
 
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
@@ -36,6 +37,28 @@ class PartitionContext:
     raw_value_mapping: RawValueMapping
     segments: Table
     item_count: int
+
+    def select_items(self, item_ids: pa.Array) -> Self:
+        """Return a copy with only the raw values of `item_ids`. A task reads all others as null."""
+        mapping = self.raw_value_mapping
+        all_ids = pa.arange(0, len(self.raw_values))
+        rows = mapping.map_rows(pa.table({"raw_value_id": all_ids, "index": all_ids}))
+        indexes = pc.unique(rows["index"].filter(pc.is_in(rows["item"], item_ids.cast(pa.int32()))))
+        return replace(
+            self,
+            raw_values=self.raw_values.take(indexes),
+            raw_value_mapping=RawValueMapping(mapping.items.take(indexes)),
+        )
+
+    def lookup_raw_value_ids(self, raw_values: pa.Array) -> pa.Int32Array:
+        return pc.index_in(raw_values.cast(self.raw_values.type), self.raw_values)
+
+
+@dataclass(frozen=True)
+class Partition:
+    baskets: LocalBasketStore
+    # The values of the partition's own raw value ids, which the table of `baskets` stores.
+    raw_values: Array
 
 
 def write_partition(
@@ -90,9 +113,7 @@ def select_statistics(partitions: DataFrame) -> DataFrame:
     return partitions.where(~partitions["name"].isin(*_BASKET_PAYLOADS))
 
 
-def create_partition_store(
-    session: Session, context: PartitionContext, payloads: Batches
-) -> LocalBasketStore | None:
+def load_partition(session: Session, context: PartitionContext, payloads: Batches) -> Partition | None:
     """Load one partition of select_baskets into the table `baskets`. Return None if it has no baskets."""
     batches: Iterator[pa.RecordBatch] = (batch for _, batch in decode_payloads(payloads))
     checksum, raw_values, segments = next(batches), next(batches), next(batches)
@@ -100,7 +121,7 @@ def create_partition_store(
     if not pc.sum(segments["basket_count"]).as_py():
         return None
     segment_ids = replace_segment_keys(segments, context.segments)["segment"]
-    raw_value_ids = pc.index_in(raw_values[0].cast(context.raw_values.type), context.raw_values)
+    raw_value_ids = context.lookup_raw_value_ids(raw_values[0])
 
     def convert_baskets(baskets: pa.RecordBatch) -> pa.RecordBatch:
         baskets = _cast_items(baskets, pa.int32())
@@ -108,13 +129,14 @@ def create_partition_store(
             return baskets
         return pa.record_batch({"items": baskets["items"], "segment": segment_ids.take(baskets["segment"])})
 
-    return LocalBasketStore(
+    store = LocalBasketStore(
         session,
         create_basket_table(session, map(convert_baskets, batches)),
         RawValueMapping(context.raw_value_mapping.items.take(raw_value_ids)),
         len(context.segments),
         context.item_count,
     )
+    return Partition(store, raw_values[0])
 
 
 def _cast_items(baskets: pa.RecordBatch, id_type: pa.DataType) -> pa.RecordBatch:

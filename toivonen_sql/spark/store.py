@@ -1,14 +1,14 @@
 """The basket store and the support counter on Spark. Each call is one job: tasks count, and Spark sums."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
 lazy import numpy as np
 lazy import pyarrow as pa
+lazy import pyarrow.compute as pc
 
-from toivonen_sql.baskets.basket_table import create_basket_table
-from toivonen_sql.baskets.item_dictionary import RawValueMapping
 from toivonen_sql.baskets.item_values import count_repeats
 from toivonen_sql.baskets.store import LocalBasketStore, SampleSpec
 from toivonen_sql.counting.item_encoding import ItemEncoding
@@ -16,16 +16,17 @@ from toivonen_sql.database.arrow_utils import add_row_index, build_integer_array
 from toivonen_sql.database.numpy_utils import Vector, to_arrow, to_arrow_table, to_numpy
 from toivonen_sql.database.session import Session
 from toivonen_sql.sources.table_reader import Batches
-from toivonen_sql.spark.partitions import PartitionContext, create_partition_store
-from toivonen_sql.spark.payloads import PAYLOAD_SCHEMA, decode_payloads, encode_payloads
-from toivonen_sql.spark.tasks import DataFrame, collect_table, get_partition_index, map_partitions
+from toivonen_sql.spark.partitions import Partition, PartitionContext, load_partition
+from toivonen_sql.spark.payloads import PAYLOAD_SCHEMA
+from toivonen_sql.spark.sampling import export_sample, import_sample
+from toivonen_sql.spark.tasks import DataFrame, collect_table, map_partitions
 
 _OUTPUT_BATCH_ROWS = 1 << 16
-# Candidates travel inside a job's plan, and Spark Connect accepts 128 MB in one message.
-_MAX_CANDIDATE_BYTES = 64 << 20
+# Candidates and raw values are sent in a job's plan, and Spark Connect accepts 128 MB in one message.
+_MAX_CANDIDATE_BYTES, _MAX_RAW_VALUE_BYTES = 64 << 20, 32 << 20
 _ITEM_COUNT_SCHEMA = "segment int, item int, occurrence_count long"
 
-type StoreTask = Callable[[Session, LocalBasketStore], Iterable[pa.Table]]
+type StoreTask = Callable[[Session, Partition], Iterable[pa.Table]]
 
 
 class SparkBasketStore:
@@ -50,45 +51,57 @@ class SparkBasketStore:
 
     @cached_property
     def item_counts(self) -> pa.Table:
-        return collect_table(self.sum_partitions(_count_items, _ITEM_COUNT_SCHEMA))
+        return self._sum_by_item(_count_items)
 
     def count_repeats(self) -> pa.Table:
-        task = partial(_count_repeats, self._context.item_count)
-        return collect_table(self.sum_partitions(task, _ITEM_COUNT_SCHEMA))
+        return self._sum_by_item(partial(_count_repeats, self._context.item_count))
 
     def filter_by_items(self, items: Sequence[int]) -> SparkBasketStore:
         return SparkBasketStore(self._session, self._partitions, self._context, items)
 
     def draw_sample(self, sample_spec: SampleSpec) -> LocalBasketStore:
-        payloads = collect_table(self._map_stores(partial(_draw_sample, sample_spec), PAYLOAD_SCHEMA))
-        batches = (batch for _, batch in decode_payloads(payloads.to_batches()))
-        table = create_basket_table(self._session, batches, "sampled_baskets")
-        segment_count, item_count = len(self._context.segments), self._context.item_count
-        identity = RawValueMapping(pa.arange(0, item_count).cast(pa.int32()))
-        return LocalBasketStore(self._session, table, identity, segment_count, item_count)
+        payloads = collect_table(self._map_partitions(partial(export_sample, sample_spec), PAYLOAD_SCHEMA))
+        return import_sample(self._session, self._context, payloads)
 
     def create_counter(self, encoding: ItemEncoding) -> SparkSupportCounter:
         return SparkSupportCounter(self, encoding)
 
-    def sum_partitions(self, task: StoreTask, schema: str) -> DataFrame:
-        """Run `task` on each partition, and sum the last column of `schema` by the others."""
+    def sum_partitions(self, task: StoreTask, schema: str, item_ids: Vector | None = None) -> DataFrame:
+        """Run `task`, which counts `item_ids`, on each partition, and sum the last column by the others."""
         *key_names, addend_name = names = [column.split()[0] for column in schema.split(",")]
-        return self._map_stores(task, schema).groupBy(*key_names).sum(addend_name).toDF(*names)
+        return self._map_partitions(task, schema, item_ids).groupBy(*key_names).sum(addend_name).toDF(*names)
 
-    def _map_stores(self, task: StoreTask, schema: str) -> DataFrame:
-        run_task = partial(_run_store_task, task, self._context, self._required_items)
+    def _sum_by_item(self, task: StoreTask) -> pa.Table:
+        """Run `task` for all items, in as many jobs as the size of their raw values requires."""
+        job_count = max(1, math.ceil(self._context.raw_values.nbytes / _MAX_RAW_VALUE_BYTES))
+        tables = []
+        for job_index in range(job_count):
+            item_ids = np.arange(job_index, self._context.item_count, job_count, dtype=np.int32)
+            sums = collect_table(self.sum_partitions(task, _ITEM_COUNT_SCHEMA, item_ids))
+            # The job has only some of the raw values of any other item, such as an ancestor.
+            tables.append(sums.filter(pc.is_in(sums["item"], to_arrow(item_ids))))
+        return pa.concat_tables(tables)
+
+    def _map_partitions(self, task: StoreTask, schema: str, item_ids: Vector | None = None) -> DataFrame:
+        """The job's plan has the raw values of `item_ids` and of the required items, and no others."""
+        selected_ids = build_integer_array(self._required_items or ())
+        if item_ids is not None:
+            selected_ids = pa.concat_arrays([selected_ids, to_arrow(item_ids).cast(selected_ids.type)])
+        context = self._context.select_items(selected_ids)
+        run_task = partial(_run_store_task, task, context, self._required_items)
         return map_partitions(self._session, self._partitions, run_task, schema)
 
 
 class SparkSupportCounter:
     def __init__(self, baskets: SparkBasketStore, encoding: ItemEncoding) -> None:
-        self._baskets, self._encoding = baskets, encoding
+        # The copy lacks the cached lookup table, which would send every job an entry for each item.
+        self._baskets, self._encoding = baskets, replace(encoding)
 
     def count_pairs(
         self, min_counts: Vector, *, items_only: bool = False, row_limit: int | None = None
     ) -> pa.Table:
         task = partial(_count_pairs, self._encoding, min_counts, items_only)
-        sums = self._baskets.sum_partitions(task, "item int, partner int, min_count long, count long")
+        sums = self._sum_partitions(task, "item int, partner int, min_count long, count long")
         pairs = sums.where(sums["count"] >= sums["min_count"]).drop("min_count")
         # A limit costs further jobs, so it is set only if it can be reached.
         if row_limit is not None and row_limit < min(self._encoding.partner_counts.sum(), 2**31 - 1):
@@ -104,9 +117,12 @@ class SparkSupportCounter:
             # A slice would be pickled with all of its parent.
             chunk = pa.concat_arrays([combine_chunks(itemsets.slice(start, chunk_size))])
             task = partial(_count_itemsets, self._encoding, chunk)
-            sums = collect_table(self._baskets.sum_partitions(task, "itemset_index long, count long"))
+            sums = collect_table(self._sum_partitions(task, "itemset_index long, count long"))
             counts[start : start + chunk_size] = _to_dense_counts(sums, len(chunk))
         return counts
+
+    def _sum_partitions(self, task: StoreTask, schema: str) -> DataFrame:
+        return self._baskets.sum_partitions(task, schema, self._encoding.items)
 
 
 def _to_dense_counts(sums: pa.Table, length: int) -> Vector:
@@ -123,44 +139,42 @@ def _run_store_task(
     session: Session,
     payloads: Batches,
 ) -> Batches:
-    if baskets := create_partition_store(session, context, payloads):
-        for table in task(
-            session, baskets if required_items is None else baskets.filter_by_items(required_items)
-        ):
+    if partition := load_partition(session, context, payloads):
+        if required_items is not None:
+            partition = replace(partition, baskets=partition.baskets.filter_by_items(required_items))
+        for table in task(session, partition):
             yield from table.to_batches(_OUTPUT_BATCH_ROWS)
 
 
-def _count_baskets(_session: Session, baskets: LocalBasketStore) -> Iterator[pa.Table]:
-    yield add_row_index(pa.table({"basket_count": build_integer_array(baskets.segment_sizes)}), "segment")
+def _count_baskets(_session: Session, partition: Partition) -> Iterator[pa.Table]:
+    yield add_row_index(
+        pa.table({"basket_count": build_integer_array(partition.baskets.segment_sizes)}), "segment"
+    )
 
 
-def _count_items(_session: Session, baskets: LocalBasketStore) -> Iterator[pa.Table]:
-    yield baskets.item_counts
+def _count_items(_session: Session, partition: Partition) -> Iterator[pa.Table]:
+    yield partition.baskets.item_counts
 
 
-def _count_repeats(item_count: int, session: Session, baskets: LocalBasketStore) -> Iterator[pa.Table]:
-    yield count_repeats(session, baskets.iter_batches(), item_count)
-
-
-def _draw_sample(sample_spec: SampleSpec, _session: Session, baskets: LocalBasketStore) -> Iterator[pa.Table]:
-    seed = hash((sample_spec.seed, get_partition_index())) % 2**63
-    for batch in baskets.draw_sample(replace(sample_spec, seed=seed)).iter_batches():
-        yield pa.table(encode_payloads([("sample", batch)]))
+def _count_repeats(item_count: int, session: Session, partition: Partition) -> Iterator[pa.Table]:
+    yield count_repeats(session, partition.baskets.iter_batches(), item_count)
 
 
 def _count_pairs(
-    encoding: ItemEncoding, min_counts: Vector, items_only: bool, _session: Session, baskets: LocalBasketStore
+    encoding: ItemEncoding, min_counts: Vector, items_only: bool, _session: Session, partition: Partition
 ) -> Iterator[pa.Table]:
     """A pair that is rare in this partition may be frequent in all, so the threshold applies to the sum."""
-    pairs = baskets.create_counter(encoding).count_pairs(np.ones_like(min_counts), items_only=items_only)
+    pairs = partition.baskets.create_counter(encoding).count_pairs(
+        np.ones_like(min_counts), items_only=items_only
+    )
     yield pairs.add_column(
         2, "min_count", to_arrow(min_counts.astype(np.int64).take(to_numpy(pairs["item"])))
     )
 
 
 def _count_itemsets(
-    encoding: ItemEncoding, itemsets: pa.Array, _session: Session, baskets: LocalBasketStore
+    encoding: ItemEncoding, itemsets: pa.Array, _session: Session, partition: Partition
 ) -> Iterator[pa.Table]:
-    counts = baskets.create_counter(encoding).count_itemsets(itemsets)
+    counts = partition.baskets.create_counter(encoding).count_itemsets(itemsets)
     indexes = np.flatnonzero(counts)
     yield to_arrow_table(itemset_index=indexes, count=counts[indexes])
