@@ -1,6 +1,7 @@
 """Counting a result's itemsets in a source: score, verify and baskets."""
 
 import datetime
+from itertools import combinations
 
 import oracle
 import pyarrow as pa
@@ -10,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from oracle import build_long_table, get_itemset_counts, parse_baskets, parse_itemsets
 
-from toivonen_sql import InputError, OptionError, mine
+from toivonen_sql import InputError, OptionError, ToivonenError, ToivonenWarning, mine
 
 # A basket with its store. Item z is new to the result.
 stored_baskets = st.tuples(st.sampled_from("xy"), st.lists(st.sampled_from("abcdefgz"), max_size=5))
@@ -32,12 +33,15 @@ def select_baskets(rows, store):
 
 
 def mine_with_oracle(rows, by, constraints):
-    """Map (store, items) to (count, support)."""
+    """Map (store, items) to (count, support, is_output), for the itemsets and the sides of their rules."""
     output = {}
     for store in {store for store, _ in rows} if by else [None]:
         baskets = select_baskets(rows, store)
-        for items, count in oracle.mine(baskets, **constraints).items():
-            output[store, items] = count, count / len(baskets)
+        itemsets = oracle.mine(baskets, **constraints)
+        subsets = {*combinations(items, size + 1) for items in itemsets for size in range(len(items))}
+        for items in subsets:
+            count = oracle.count_baskets(baskets, items)
+            output[store, items] = count, count / len(baskets), items in itemsets
     return output
 
 
@@ -81,9 +85,13 @@ def test_verify_is_exact_if_and_only_if_mining_gives_same_rows(edited_data, samp
         ({}, "pq*2", "pq*2 -", "baskets:"),
         ({}, "p q", "p q r", ""),
         ({"min_length": 2}, "pq*2 r s", "pq*2 r r", ""),
-        ({"min_length": 2}, "pq*2 p s", "pq*2 q s", ""),
+        ({"min_length": 2}, "pq*2 p s", "pq*2 q s", "changed:p changed:q"),
+        ({"min_length": 2}, "pq*2 r r", "pq*2 r s", ""),
+        ({"min_length": 3}, "pqr*2 s s", "pqr*2 r s", "changed:r"),
+        ({"min_length": 3}, "pqr*2 p q", "pqr*2 pq -", "changed:pq"),
         ({"min_length": 4}, "p q", "pqrs*2", "missed:pqrs"),
-        ({"include": "p"}, "pq*2 q r", "pq*2 r r", ""),
+        ({"include": "p"}, "pq*2 q r", "pq*2 r r", "changed:q"),
+        ({"include": "p"}, "pq*2 q s", "pq*2 q r", ""),
         ({"include": "p", "min_length": 3}, "p q", "pqr*2", "missed:pqr"),
         ({"exclude": "r"}, "pq*2 r s", "pqr*2 r s", ""),
         ({"top_k": 1}, "p*3 q r", "p*3 q q", ""),
@@ -218,15 +226,16 @@ def test_verify_applies_saved_hierarchy_to_new_products():
     assert sorted(get_itemset_counts(missed)) == [("kind=w",), ("kind=w", "kind=x"), ("kind=x", "z"), ("z",)]
 
 
-@pytest.mark.parametrize(
-    ("text", "value"),
-    [
-        ("TRUE", True),
-        ("7.0", 7),
-        ("2026-01-01", datetime.datetime(2026, 1, 1)),
-        ("2026-01-01T09:30:00", datetime.datetime(2026, 1, 1, 9, 30)),
-    ],
-)
+SEGMENTS_AS_TEXT = [
+    ("TRUE", True),
+    ("7.0", 7),
+    ("2026-01-01", datetime.datetime(2026, 1, 1)),
+    ("2026-01-01 00:00:00", datetime.date(2026, 1, 1)),
+    ("2026-01-01T09:30:00", datetime.datetime(2026, 1, 1, 9, 30)),
+]
+
+
+@pytest.mark.parametrize(("text", "value"), SEGMENTS_AS_TEXT)
 def test_segment_matches_its_text(text, value):
     tables = [build_store_table([(store, ["a"])]) for store in (text, value)]
     for mined, scored in (tables, reversed(tables)):
@@ -240,3 +249,51 @@ def test_score_overrides_the_value_column(value, expected):
     )
     values = result.score(pa.table({"id": [1], "sku": ["a"], "price": [3]}), value=value).item_values
     assert (values and values["total_value"].to_pylist()) == expected
+
+
+@pytest.mark.parametrize("convert", [list, iter, lambda batches: pa.table(batches[0]).to_reader()])
+def test_frames_are_read_with_mined_options(convert):
+    batches = build_long_table(parse_baskets("pq p q"), quantity=[1, 1, 0]).to_batches()
+    result = mine(convert(batches), basket="basket", item="item", where="quantity > 0", min_count=1)
+    assert get_itemset_counts(result.score(convert(batches)).itemsets) == parse_itemsets("p:2 q:1 pq:1")
+    assert result.verify(convert(batches)).exact
+
+
+@pytest.mark.parametrize("convert", [list, iter])
+@pytest.mark.parametrize(
+    "options",
+    [{"null_values": "NA"}, {"where": "len(items) > 1"}, {"layout": "lines", "item_separator": ";"}],
+)
+def test_list_of_baskets_is_read_with_mined_options(convert, options):
+    baskets = [["tea", "NA"], ["jam;tea"]]
+    assert mine(baskets, min_count=1, **options).verify(convert(baskets)).exact
+
+
+def test_list_of_baskets_is_read_without_options_of_table():
+    sales = build_long_table([["p", "NA"], ["q"]], quantity=[1, 0])
+    with pytest.warns(ToivonenWarning, match="no item"):
+        result = mine(
+            sales, basket="basket", item="item", where="quantity > 0", null_values="NA", min_count=1
+        )
+    assert result.verify([["p", "NA"]]).exact
+
+
+@pytest.mark.filterwarnings("ignore::toivonen_sql.ToivonenWarning")
+@pytest.mark.parametrize(
+    ("name", "columns"),
+    [("where", {"price": [1]}), ("where", {"price": [1], "n": [0]}), ("value", {"n": [1]})],
+)
+def test_error_names_inherited_option_and_how_to_unset_it(name, columns):
+    options = {"where": "n > 0", "value": "price"}
+    result = mine(
+        build_long_table([["p"]], n=[1], price=[1]), basket="basket", item="item", top_k=1, **options
+    )
+    source = build_long_table([["p"]], **columns)
+
+    with pytest.raises(ToivonenError, match=f"inherited from the result.* {name}=None") as error:
+        result.score(source)
+    assert name in error.value.parameters
+    with pytest.raises(ToivonenError) as error:
+        result.score(source, **{name: options[name]})
+    assert "inherited" not in str(error.value)
+    assert len(result.score(source, **{name: None})) == len(result.score(source, **{name: ""})) == 1

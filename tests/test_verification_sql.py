@@ -7,7 +7,7 @@ import pytest
 import strategies
 from hypothesis import given
 from oracle import build_long_table, parse_baskets
-from test_verification import build_store_table, draw_edited_data, mine_with_oracle
+from test_verification import SEGMENTS_AS_TEXT, build_store_table, draw_edited_data, mine_with_oracle
 
 from toivonen_sql import InputError, OptionError, mine
 
@@ -154,3 +154,43 @@ def test_nan_is_a_missing_segment_or_item():
     sales = pa.table({"id": [1, 2, 2], "sku": [1.0, 1.0, -nan], "store": [nan, None, None]})
     sql = mine(sales, **LONG_LAYOUT, by="store", min_count=1).verify_sql("sales")
     assert run_query(sql, sales=sales) == []
+
+
+@pytest.mark.parametrize("options", [{"min_length": 2}, {"include": "p"}])
+def test_query_finds_changed_subset_of_rule(options):
+    sql = mine(build_long_table(parse_baskets("pq*2 r")), min_count=2, **options).verify_sql("sales")
+    assert run_query(sql, sales=build_long_table(parse_baskets("pq*2 q"))) == [("changed", ["q"], 2, 3)]
+
+
+@pytest.mark.parametrize(("text", "value"), SEGMENTS_AS_TEXT)
+def test_query_matches_segment_with_its_text(text, value):
+    tables = [build_store_table([(store, ["a"])]) for store in (text, value)]
+    for mined, verified in (tables, reversed(tables)):
+        assert run_query(mine(mined, by="store", min_count=1).verify_sql("sales"), sales=verified) == []
+
+
+def test_query_keeps_text_segments_apart():
+    sales = build_store_table([("TRUE", ["a"]), ("true", ["b"]), (None, ["c"])])
+    sql = mine(sales, by="store", min_count=1).verify_sql("sales")
+    assert run_query(sql, sales=sales) == []
+    assert run_query(sql, sales=sales.set_column(0, "store", [["true", "TRUE", None]]))
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pa.array([1_500_000, 10_000_000], pa.timestamp("us")),
+        pa.array([1, 0], pa.timestamp("ns")),
+        pa.array([1_500, 0], pa.timestamp("ms", "Asia/Kolkata")),
+        pa.array([1, 0], pa.timestamp("us", "UTC")),
+        pa.array([1_500_000, 0], pa.time64("us")),
+        pa.array([12345678901.0, 1e-5]),
+        pa.array([1e20, 1e-7]),
+    ],
+    ids=lambda column: str(column.type),
+)
+def test_query_matches_categorical_times_and_floats(column):
+    sales = pa.table({"value": column})
+    sql = mine(sales, layout="categorical", min_count=1).verify_sql("sales")
+    assert run_query(sql, sales=sales) == []
+    assert len(run_query(sql, sales=sales.take([0, 0]))) == 2

@@ -15,8 +15,8 @@ ancestor_pairs AS (
     SELECT least(item, ancestor) AS item, greatest(item, ancestor) AS partner FROM ancestors
 ),
 border AS (
-    SELECT segment, [item] AS items FROM segments, items
-    WHERE NOT list_contains($excluded_items::INTEGER[], item)
+    SELECT segment, [item] AS items
+    FROM segments, (FROM items ANTI JOIN (SELECT unnest($excluded_items::INTEGER[]) AS item) USING (item))
     UNION ALL
     SELECT segment, [item, partner] FROM pairs ANTI JOIN ancestor_pairs USING (item, partner)
     UNION ALL

@@ -1,7 +1,10 @@
 -- The baskets that contain all the named items.
 -- Input:  batch(basket_index, items)
---         $item_ids: for each name, the items that it stands for. "income=*" stands for several
+--         named_items(name_index, item): the items of each name. "income=*" stands for several
+--         $name_count
 -- Output: (basket_index), one row per basket
 SELECT basket_index
-FROM batch
-WHERE list_bool_and([list_has_any(items, alternatives) FOR alternatives IN $item_ids::INTEGER[][]])
+FROM (SELECT basket_index, unnest(items) AS item FROM batch)
+JOIN named_items USING (item)
+GROUP BY basket_index
+HAVING count(DISTINCT name_index) = $name_count

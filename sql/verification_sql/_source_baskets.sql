@@ -1,6 +1,6 @@
-{% from "_expressions.sql" import match_key, normalize_text %}
+{% from "_expressions.sql" import normalize_text %}
 {% from "input/_expressions.sql" import parse_list_literal %}
-{% from "verification_sql/_expressions.sql" import text_list, to_text %}
+{% from "verification_sql/_expressions.sql" import item_key, text_list, to_text %}
 {# The baskets of a source in any layout.
    Input:  those of _source_rows.sql, and the SQL `condition` of `where`
    Output: the CTEs up to source_baskets(segment, basket, item), as text. Each basket also has a NULL item #}
@@ -82,7 +82,8 @@ source_baskets AS MATERIALIZED (
 {% else %}
 {% set item = 'cell' %}
 {% endif %}
-    SELECT DISTINCT segment, basket, {{ match_key(item, options.ignore_case) }} AS item
+    SELECT DISTINCT segment, basket,
+           {{ item_key(item, options.ignore_case, options.layout == 'categorical') }} AS item
     FROM basket_cells
     WHERE list_count(basket) = len(basket)  -- A row without a basket id is in no basket.
 )

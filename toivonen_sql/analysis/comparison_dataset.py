@@ -8,6 +8,7 @@ from typing import Any
 
 lazy import pyarrow as pa
 
+from toivonen_sql.analysis.inherited_options import explain_inherited_options, inherit_input_options
 from toivonen_sql.baskets.dataset import Dataset
 from toivonen_sql.baskets.item_dictionary import ItemDictionary
 from toivonen_sql.baskets.segments import format_segments, lookup_segment_ids
@@ -17,7 +18,7 @@ from toivonen_sql.database.session import Session
 from toivonen_sql.errors import InputError, OptionError, emit_warning, format_count
 from toivonen_sql.mining.ingestion import load_dataset, open_source_session
 from toivonen_sql.mining.result_data import ResultData
-from toivonen_sql.options import ResourceOptions, build_options, get_field_names, reject_unknown_options
+from toivonen_sql.options import ResourceOptions, get_field_names, reject_unknown_options
 from toivonen_sql.sources import Source
 from toivonen_sql.sources.input_options import InputOptions
 
@@ -27,7 +28,6 @@ SOURCE_OPTIONS = [
     for name in get_field_names(Source, InputOptions, ResourceOptions)
     if name not in ("ignore_case", "label")
 ]
-_LAYOUT_OPTIONS = ("basket", "item", "items", "item_separator", "layout", "columns", "bins", "value")
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,8 @@ class ComparisonDataset:
     session: Session
     data: ResultData
     dataset: Dataset[BasketStore]
+    # The options that the caller passed. The others are inherited from `data`.
+    given_options: Mapping[str, Any]
 
     @property
     def dictionary(self) -> ItemDictionary:
@@ -81,8 +83,10 @@ class ComparisonDataset:
     def require_baskets(self) -> None:
         if any(self.dataset.baskets.segment_sizes):
             return
-        if where := self.dataset.metadata.input_options.where:
-            raise InputError(f"No basket of the source passes `where`, which is {where!r}.", "where")
+        input_options = self.dataset.metadata.input_options
+        if where := input_options.where:
+            with explain_inherited_options(input_options, self.given_options):
+                raise InputError(f"No basket of the source passes `where`, which is {where!r}.", "where")
         raise InputError("The source has no baskets.")
 
     def warn_of_unknown_segments(self) -> None:
@@ -146,10 +150,11 @@ def open_comparison_dataset(
     """Read `source`. `iter_basket_batches` requires `keep_ids`. `inherit_value` keeps the `value` option."""
     options = options if inherit_value else {"value": None, **options}
     with open_comparison_source(data, source, options) as (session, source_spec, input_options):
-        dataset = load_dataset(
-            session, source_spec, input_options, data.dictionary.hierarchy, keep_ids=keep_ids
-        )
-        yield ComparisonDataset(session, data, dataset)
+        with explain_inherited_options(input_options, options):
+            dataset = load_dataset(
+                session, source_spec, input_options, data.dictionary.hierarchy, keep_ids=keep_ids
+            )
+        yield ComparisonDataset(session, data, dataset, options)
 
 
 @contextmanager
@@ -163,20 +168,4 @@ def open_comparison_source(
         # The connection's own settings apply.
         del resources["memory_limit"], resources["threads"]
     with open_source_session(source, resources | dict(options)) as (session, source_spec):
-        yield session, source_spec, _merge_input_options(data.input_options, source_spec, options)
-
-
-def _merge_input_options(saved: InputOptions, source: Source, options: Mapping[str, Any]) -> InputOptions:
-    inherited = vars(saved.drop_inferred()) | {"label": None}
-    if isinstance(source.source, list | tuple | Iterator) and not source.paths:
-        inherited = {"ignore_case": saved.ignore_case}
-    elif any(options.get(name) and not inherited[name] for name in ("item", "items")) or (
-        options.get("layout") not in (None, saved.layout)
-    ):
-        inherited = {name: value for name, value in inherited.items() if name not in _LAYOUT_OPTIONS}
-    merged = build_options(InputOptions, inherited | dict(options))
-    if len(merged.by) != len(saved.by):
-        raise OptionError(
-            f"`by` must name as many columns as the result's {list(saved.by)}, got {list(merged.by)}.", "by"
-        )
-    return merged
+        yield session, *inherit_input_options(data.input_options, source_spec, options)

@@ -8,7 +8,7 @@ lazy import numpy as np
 lazy import pyarrow as pa
 
 from toivonen_sql.analysis.comparison_dataset import ComparisonDataset, open_comparison_dataset
-from toivonen_sql.baskets.item_dictionary import NO_ITEM, ItemDictionary
+from toivonen_sql.baskets.item_dictionary import ItemDictionary
 from toivonen_sql.database import progress
 from toivonen_sql.database.arrow_utils import add_row_index, build_integer_array, to_table
 from toivonen_sql.database.numpy_utils import to_arrow, to_numpy
@@ -60,13 +60,17 @@ def find_baskets(data: ResultData, items: Iterable[Any], source: Any, options: M
         # The labels are in the result, and the ids to look for are in the source.
         item_ids = [
             comparison.dictionary.find_items(session, data.dictionary.resolve_names(session, [name]), "items")
-            or [NO_ITEM]
             for name in names
         ]
+        name_indexes = build_integer_array(index for index, ids in enumerate(item_ids) for _ in ids)
+        named_items = pa.table(
+            {"name_index": name_indexes, "item": build_integer_array([*ids for ids in item_ids])}
+        )
         matches = []
         for keys, batch in comparison.iter_basket_batches():
             baskets = add_row_index(to_table(batch.select(["items"])), "basket_index")
-            indexes = session.query_batch(baskets, "verification/matching_baskets", item_ids=item_ids)
+            tables = {"batch": baskets, "named_items": named_items}
+            indexes = session.query_tables(tables, "verification/matching_baskets", name_count=len(names))
             matches.append(keys.take(indexes["basket_index"]))
         keys = pa.concat_tables(matches)
         return comparison.rename_key_columns(

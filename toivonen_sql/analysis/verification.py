@@ -1,4 +1,4 @@
-"""Checks whether mining a source again would give a result's rows, without mining."""
+"""Checks whether mining a source again would give a result's itemsets and rules, without mining."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ from toivonen_sql.database.arrow_utils import (
 )
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import OptionError, format_count
-from toivonen_sql.mining.context import MiningContext, create_context
+from toivonen_sql.mining.context import MiningContext, build_threshold_table, create_context
 from toivonen_sql.mining.result_data import ResultData
 from toivonen_sql.mining.support_counting import count_itemsets, iter_verification_passes
 
@@ -28,6 +28,7 @@ class Verification:
     baskets: int
     saved_baskets: int
     # items, saved_count, count, is_frequent: the itemsets whose count differs or is below the threshold.
+    # They include the subsets that the result does not list, but that its rules are computed from.
     changed: Table
     # items, count: itemsets that the result lacks. Their supersets are not searched.
     missed: Table
@@ -36,7 +37,7 @@ class Verification:
 
     @property
     def exact(self) -> bool:
-        """Whether mining the source again would give the same itemsets, counts and supports."""
+        """Whether mining the source again would give the same itemsets and rules, with their measures."""
         return not (len(self.changed) or len(self.missed) or len(self.resized))
 
     @property
@@ -94,12 +95,20 @@ def verify(data: ResultData, source: Any, options: Mapping[str, Any]) -> Verific
             if len(missed):
                 break
 
-        session.create_table("changed_itemsets", "verification/changed_itemsets", matched_itemsets=matched)
-        # An upper bound shows that an itemset is no longer frequent, but not what its count is.
+        session.create_table(
+            "recounted_itemsets",
+            "verification/recounted_itemsets",
+            matched_itemsets=matched,
+            checked_itemsets=create_checked_itemsets(session, data),
+            has_include=bool(include),
+        )
         if len(uncounted := session.fetch_table("verification/uncounted_itemsets")):
-            session.register_tables(source_counts=count_itemsets(context, baskets, uncounted))
-            session.execute_template("verification/update_changed_counts")
-        changed = session.export_table("changed_itemsets").drop_columns(["source_segment", "source_items"])
+            session.register_tables(
+                source_counts=count_itemsets(context, comparison.dataset.baskets, uncounted)
+            )
+            session.execute_template("verification/update_missing_counts")
+        session.register_tables(source_thresholds=build_threshold_table(min_counts))
+        changed = session.fetch_table("verification/changed_itemsets")
 
         return Verification(
             baskets=sum(comparison.dataset.baskets.segment_sizes),
@@ -117,6 +126,17 @@ def require_negative_border(data: ResultData, operation: str) -> None:
             f"`{operation}` requires a mined result, but this one comes from `score` and has no negative "
             f"border. Call `{operation}` on the result that was scored."
         )
+
+
+def create_checked_itemsets(session: Session, data: ResultData) -> str:
+    """Create a table of the output itemsets of `data` and all their subsets, and return its name."""
+    table = "checked_itemsets"
+    session.register_tables(saved_itemsets=add_row_index(data.itemsets, "itemset_index"))
+    if session.create_table(table, "verification/output_itemsets") < len(data.itemsets):
+        depth = 0
+        while session.insert_rows(table, "verification/rule_subsets", depth=depth):
+            depth += 1
+    return table
 
 
 def summarize_segments(session: Session, data: ResultData) -> pa.Table:

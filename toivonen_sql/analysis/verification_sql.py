@@ -10,8 +10,13 @@ lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
 from toivonen_sql.analysis.comparison_dataset import open_comparison_source
+from toivonen_sql.analysis.inherited_options import explain_inherited_options
 from toivonen_sql.analysis.negative_border import fetch_stored_candidates, find_long_border
-from toivonen_sql.analysis.verification import require_negative_border, summarize_segments
+from toivonen_sql.analysis.verification import (
+    create_checked_itemsets,
+    require_negative_border,
+    summarize_segments,
+)
 from toivonen_sql.baskets.dataset import Dataset
 from toivonen_sql.baskets.item_dictionary import WILDCARD_SUFFIX, ItemDictionary
 from toivonen_sql.baskets.store import BasketStore
@@ -31,6 +36,7 @@ from toivonen_sql.mining.result_data import ResultData
 from toivonen_sql.mining.support_counting import count_itemsets
 from toivonen_sql.options import ItemsetConstraints, to_float
 from toivonen_sql.sources import source_sql
+from toivonen_sql.sources.input_options import InputOptions
 
 
 def build_verification_sql(data: ResultData, source: str | Path | None, options: Mapping[str, Any]) -> str:
@@ -43,21 +49,24 @@ def build_verification_sql(data: ResultData, source: str | Path | None, options:
         else:
             files = source_sql.discover_readable_files(session, source_spec, input_options)
             # Some options are resolved only by a scan of the whole source.
-            dataset = load_dataset(session, source_spec, replace(input_options, value=()), None)
+            with explain_inherited_options(input_options, options):
+                dataset = load_dataset(session, source_spec, replace(input_options, value=()), None)
             source_baskets = source_sql.render_file_baskets(session, files, dataset.metadata.input_options)
             _check_same_baskets(session, dataset, source_baskets)
 
         segment_keys = _format_segment_keys(session, data.dictionary)
-        segments = [tuple(row.values()) for row in summarize_segments(session, data).to_pylist()]
+        segments = summarize_segments(session, data).to_pylist()
+        by, dictionary = input_options.by, data.dictionary
         return render_sql(
             "verification_sql/query",
             source_baskets=source_baskets,
-            has_segments=bool(input_options.by),
-            candidates=[(segment_keys[segment], *rest) for segment, *rest in _list_candidates(session, data)],
-            segments=[(segment_keys[segment], *rest) for segment, *rest in segments],
-            ancestors=_list_ancestors(session, data.dictionary),
-            include=_describe_names(session, data.dictionary, constraints.include),
-            exclude=_describe_names(session, data.dictionary, constraints.exclude),
+            by=list(by),
+            saved_kinds=_fetch_segment_kinds(session, dictionary, len(by)),
+            candidates=_list_candidates(session, data, input_options),
+            segments=[(keys, *row.values()) for keys, row in zip(segment_keys, segments, strict=True)],
+            ancestors=_list_ancestors(session, dictionary, input_options),
+            include=_describe_names(session, dictionary, constraints.include, input_options),
+            exclude=_describe_names(session, dictionary, constraints.exclude, input_options),
             min_count=constraints.min_count or 1,
             min_support=repr(to_float(constraints.min_support or 0)),
             min_length=constraints.min_length,
@@ -91,31 +100,40 @@ def _count_items(session: Session, dataset: Dataset[BasketStore]) -> dict[tuple[
     counts = count_itemsets(
         context, dataset.baskets, occurrences.select(["segment"]).append_column("items", items)
     )
-    segment_keys, item_keys = (
-        _format_segment_keys(session, dictionary),
-        _format_item_keys(session, dictionary).to_pylist(),
-    )
+    segment_keys = _format_segment_keys(session, dictionary)
+    item_keys = _format_keys(session, dictionary.items["value"], dataset.metadata.input_options).to_pylist()
     sizes = zip(segment_keys, dataset.baskets.segment_sizes, strict=True)
     return {(segment, None): size for segment, size in sizes if size} | {
         (segment_keys[row["segment"]], item_keys[row["items"][0]]): row["count"] for row in counts.to_pylist()
     }
 
 
-def _list_candidates(session: Session, data: ResultData) -> list[Any]:
+def _fetch_segment_kinds(session: Session, dictionary: ItemDictionary, key_count: int) -> list[str]:
+    if not key_count:
+        return []
+    session.register_tables(saved_segments=dictionary.segments)
+    return list(session.fetch_scalar("verification_sql/segment_kinds", key_count=key_count))
+
+
+def _list_candidates(session: Session, data: ResultData, options: InputOptions) -> list[Any]:
     stored = fetch_stored_candidates(session, data)
     long_border = find_long_border(create_context(session, data.dictionary, data.constraints), stored)
-    item_keys = add_row_index(pa.table({"item_key": _format_item_keys(session, data.dictionary)}), "item")
+    keys = _format_keys(session, data.dictionary.items["value"], options)
+    checked_itemsets = create_checked_itemsets(session, data)
     session.register_tables(
-        stored_candidates=stored, long_border=long_border, saved_itemsets=data.itemsets, item_keys=item_keys
+        stored_candidates=stored,
+        long_border=long_border,
+        saved_itemsets=add_row_index(data.itemsets, "itemset_index"),
+        item_keys=add_row_index(pa.table({"item_key": keys}), "item"),
     )
-    return session.fetch_rows("verification_sql/saved_candidates")
+    return session.fetch_rows("verification_sql/saved_candidates", checked_itemsets=checked_itemsets)
 
 
-def _list_ancestors(session: Session, dictionary: ItemDictionary) -> list[Any]:
+def _list_ancestors(session: Session, dictionary: ItemDictionary, options: InputOptions) -> list[Any]:
     """List the pairs of the whole hierarchy, since the source may have products that the result lacks."""
     if dictionary.hierarchy is None:
         return []
-    names = pc.unique(_format_keys(session, dictionary.hierarchy["name"], dictionary.ignore_case))
+    names = pc.unique(_format_keys(session, dictionary.hierarchy["name"], options))
     dictionary = replace(
         dictionary, items=pa.table({"value": names, "label": pa.nulls(len(names), pa.string())})
     )
@@ -125,31 +143,33 @@ def _list_ancestors(session: Session, dictionary: ItemDictionary) -> list[Any]:
 
 
 def _describe_names(
-    session: Session, dictionary: ItemDictionary, names: Sequence[str]
+    session: Session, dictionary: ItemDictionary, names: Sequence[str], options: InputOptions
 ) -> dict[str, list[str]] | None:
     """Return the item keys and, for wildcards, the key prefixes that `names` stand for in any source."""
     if not names:
         return None
-    keys = _format_keys(session, build_string_array(names), dictionary.ignore_case).to_pylist()
-    item_keys = _format_item_keys(session, dictionary)
+    keys = _format_keys(session, build_string_array(names), options).to_pylist()
+    item_keys = _format_keys(session, dictionary.items["value"], options)
     known_keys = [item_keys[item].as_py() for item in dictionary.find_items(session, names)]
     prefixes = [key.removesuffix("*") for key in keys if key.endswith(WILDCARD_SUFFIX)]
     return {"keys": sorted({*keys, *known_keys}), "prefixes": prefixes}
 
 
-def _format_item_keys(session: Session, dictionary: ItemDictionary) -> pa.StringArray:
-    return _format_keys(session, dictionary.items["value"], dictionary.ignore_case)
-
-
 def _format_segment_keys(session: Session, dictionary: ItemDictionary) -> list[tuple[str | None, ...]]:
     segments = dictionary.segments
     names = [name for name in segments.column_names if name.startswith("by_")]
-    columns = [_format_keys(session, segments[name], ignore_case=False).to_pylist() for name in names]
+    columns = [_format_keys(session, segments[name], InputOptions()).to_pylist() for name in names]
     return list(zip(*columns, strict=True)) if columns else [()]
 
 
-def _format_keys(session: Session, values: pa.Array | pa.ChunkedArray, ignore_case: bool) -> pa.StringArray:
-    batch = add_row_index(pa.table({"value": values}), "value_index")
-    return combine_chunks(
-        session.query_batch(batch, "verification_sql/text_keys", ignore_case=ignore_case)["key"]
+def _format_keys(
+    session: Session, values: pa.Array | pa.ChunkedArray, options: InputOptions
+) -> pa.StringArray:
+    """Return the text that the query gives to `values` when it reads them as items under `options`."""
+    keys = session.query_batch(
+        add_row_index(pa.table({"value": values}), "value_index"),
+        "verification_sql/text_keys",
+        ignore_case=options.ignore_case,
+        is_categorical=options.layout == "categorical",
     )
+    return combine_chunks(keys["key"])

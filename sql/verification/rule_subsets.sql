@@ -1,0 +1,17 @@
+-- The itemsets that `min_length` or `include` hides, but whose counts are in the measures of a rule.
+-- Each execution finds those that are one item shorter than the rows that the previous one found.
+-- Input:  checked_itemsets(itemset_index, segment, items, depth), $depth: that of the previous rows
+--         saved_itemsets(itemset_index, segment, items), with sorted items
+-- Output: (itemset_index, segment, items, depth), one row per subset that checked_itemsets lacks
+WITH omitted_positions AS (
+    SELECT segment, items, unnest(range(1, len(items) + 1)) AS position
+    FROM checked_itemsets
+    WHERE depth = $depth
+),
+subsets AS (
+    SELECT segment, items[:position - 1] || items[position + 1:] AS items FROM omitted_positions
+)
+SELECT itemset_index, segment, items, $depth + 1 AS depth
+FROM saved_itemsets
+ANTI JOIN checked_itemsets USING (itemset_index)
+SEMI JOIN subsets USING (segment, items)
