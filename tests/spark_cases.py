@@ -96,10 +96,10 @@ def convert_to_arrow(frame):
 
 def collect_in_session_zone(frame):
     """DataFrame.toArrow() would tag timestamps with UTC."""
-    table = frame.toArrow()
-    instant = pa.timestamp("us", SETTINGS["spark.sql.session.timeZone"])
-    types = {pa.timestamp("us", "UTC"): instant, pa.list_(pa.timestamp("us", "UTC")): pa.list_(instant)}
-    return table.cast(pa.schema((field.name, types.get(field.type, field.type)) for field in table.schema))
+    from pyspark.sql.pandas.types import to_arrow_schema
+
+    schema = to_arrow_schema(frame.schema, timezone=SETTINGS["spark.sql.session.timeZone"])
+    return frame.toArrow().cast(schema)
 
 
 def write_parquet(path, **columns):
