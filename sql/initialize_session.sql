@@ -6,8 +6,6 @@
 -- One thread scans a whole row group. Small row groups let threads share a small but expensive table.
 ATTACH ':memory:' AS private (ROW_GROUP_SIZE 8192);
 USE private;
--- Setting enable_progress_bar, even to false, fails in a Jupyter kernel without ipywidgets.
-PRAGMA disable_progress_bar;
 
 CREATE MACRO normalize_text(text) AS {{ normalize_text('text') }};
 CREATE MACRO fold_case(text) AS {{ fold_case('text') }};

@@ -226,26 +226,33 @@ def open_session(
     bytes_per_thread = _BASKET_SESSION_BYTES_PER_THREAD if holds_baskets else _RESULT_SESSION_BYTES_PER_THREAD
     with translate_errors(), track_progress(show_bar=resources.progress), ExitStack() as exit_stack:
         directory = Path(exit_stack.enter_context(tempfile.TemporaryDirectory(prefix="toivonen-")))
-        connection = exit_stack.enter_context(_connect_database(directory, resources))
+        connection = connect_database(
+            exit_stack, directory / "spill", resources.memory_limit, resources.threads
+        )
+        connection.execute(render_sql("initialize_session"))
         exit_stack.callback(connection.interrupt)
         yield Session(connection, directory, resources, exit_stack, bytes_per_thread)
 
 
-def _connect_database(directory: Path, resources: ResourceOptions) -> duckdb.DuckDBPyConnection:
+def connect_database(
+    exit_stack: ExitStack, spill_directory: Path, memory_limit: str | None, thread_count: int | None
+) -> duckdb.DuckDBPyConnection:
+    """Return a connection to a new in-memory database, which `exit_stack` closes."""
     settings: dict[str, Any] = {
-        "temp_directory": str(directory / "spill"),
+        "temp_directory": str(spill_directory),
         "autoinstall_known_extensions": False,
         "enable_external_file_cache": False,
         "python_enable_replacements": False,
-        "memory_limit": resources.memory_limit,
-        "threads": resources.threads,
+        "memory_limit": memory_limit,
+        "threads": thread_count,
     }
     try:
-        connection = duckdb.connect(
+        database = duckdb.connect(
             config={name: value for name, value in settings.items() if value is not None}
         )
     except (duckdb.ParserException, duckdb.InvalidInputException) as error:
         raise OptionError(
-            f"`memory_limit` must be a size such as '2GB', got {resources.memory_limit!r}.", "memory_limit"
+            f"`memory_limit` must be a size such as '2GB', got {memory_limit!r}.", "memory_limit"
         ) from error
-    return connection.execute(render_sql("initialize_session"))
+    # A cursor has no progress bar. Turning off that of a connection fails in Jupyter without ipywidgets.
+    return exit_stack.enter_context(exit_stack.enter_context(database).cursor())

@@ -8,7 +8,6 @@ import os
 import re
 from collections.abc import Generator, Mapping
 from pathlib import Path
-from typing import Any
 lazy import glob
 lazy from concurrent.futures import ThreadPoolExecutor, wait
 
@@ -16,7 +15,7 @@ lazy import duckdb
 lazy import pyarrow as pa
 
 from toivonen_sql.database.arrow_utils import is_list, is_text
-from toivonen_sql.database.session import Session
+from toivonen_sql.database.session import Session, connect_database
 from toivonen_sql.database.spill_file import coalesce_batches
 from toivonen_sql.database.templates import quote_identifier, quote_literal, render_sql
 from toivonen_sql.errors import InputError, OptionError, format_values, summarize_error
@@ -128,17 +127,12 @@ def connect_source_database(session: Session, database: Path | None) -> Connecti
     The session's default memory limit is too low for a streamed query, which cannot be retried. A direct
     connection to the file would conflict with any other in this process that has different settings.
     """
-    settings: dict[str, Any] = {
-        "autoinstall_known_extensions": False,
-        "enable_external_file_cache": False,
-        "python_enable_replacements": False,
-        "temp_directory": str(session.create_temporary_path(".spill")),
-        "threads": session.thread_count,
-    }
-    if session.resources.memory_limit:
-        settings["memory_limit"] = session.resources.memory_limit
-    connection = session.exit_stack.enter_context(duckdb.connect(config=settings))
-    connection.execute("PRAGMA disable_progress_bar")
+    connection = connect_database(
+        session.exit_stack,
+        session.create_temporary_path(".spill"),
+        session.resources.memory_limit,
+        session.thread_count,
+    )
     connection.execute(render_sql("input/_set_time_zone", time_zone="UTC"))
     if database is None:
         return connection
