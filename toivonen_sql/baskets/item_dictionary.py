@@ -100,7 +100,7 @@ class ItemDictionary:
         item_ids = [*item_ids for item_ids in matches]
         values = dict(zip(item_ids, self._format_items(session, item_ids), strict=True)) if item_ids else {}
         return tuple(
-            *([name] if not item_ids or name.endswith(WILDCARD_SUFFIX) else map(values.get, item_ids))
+            *([name] if not item_ids or name.endswith(WILDCARD_SUFFIX) else map(values.__getitem__, item_ids))
             for name, item_ids in zip(map(str, names), matches, strict=True)
         )
 
