@@ -11,8 +11,8 @@ from oracle import GROCERY
 
 import toivonen_sql
 from toivonen_sql import OptionError, Result, load, mine
-from toivonen_sql.analysis.rule_options import RuleOptions
-from toivonen_sql.analysis.substitutes import SubstituteOptions
+from toivonen_sql.analysis.association_rules.options import RuleOptions
+from toivonen_sql.analysis.contrasts.substitutes import SubstituteOptions
 from toivonen_sql.options import ItemsetConstraints, ResourceOptions, SamplingOptions
 from toivonen_sql.parameters import AS_MINED, get_parameter_descriptions
 from toivonen_sql.sources.input_options import InputOptions

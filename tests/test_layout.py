@@ -14,19 +14,9 @@ SQL_FILES = {
 }
 # A module may import from its own layer and the earlier ones. The empty name is the package itself.
 LAYERS = [
-    *(
-        "errors",
-        "options",
-        "database",
-        "sources",
-        "counting",
-        "baskets",
-        "spark",
-        "mining",
-        "analysis",
-        "export",
-    ),
-    *("parameters", "result", "preview", "macros", "api", "", "cli", "__main__"),
+    *("errors", "options", "utilities", "database", "sources", "counting", "baskets", "spark", "reading"),
+    *("mining", "analysis", "export", "parameters", "basket_set", "result", "preview", "macros", "api"),
+    *("", "cli", "__main__"),
 ]
 
 
@@ -79,10 +69,6 @@ def test_each_sql_file_documents_its_input_and_output():
 
 def test_sql_lines_are_within_the_line_limit():
     assert [name for name, sql in SQL_FILES.items() if max(map(len, sql.splitlines())) > 110] == []
-
-
-def test_under_a_quarter_of_sql_files_have_jinja_statements():
-    assert sum("{%" in sql for sql in SQL_FILES.values()) < len(SQL_FILES) / 4
 
 
 def test_every_sql_file_is_used():

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from oracle import build_long_table, generate_baskets, parse_baskets
 
 from toivonen_sql import InputError, OptionError, ToivonenWarning, load, mine
-from toivonen_sql.analysis import batch_recommender
+from toivonen_sql.analysis.recommending import batch_recommender
 
 LONG_LAYOUT = {"basket": "basket", "item": "item"}
 

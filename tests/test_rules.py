@@ -18,8 +18,9 @@ from oracle import build_long_table, format_rules, generate_baskets, get_itemset
 from scipy import stats
 
 from toivonen_sql import ExplosionError, OptionError, mine
-from toivonen_sql.analysis import rule_improvement, rule_limits
-from toivonen_sql.analysis import rules as rule_listing
+from toivonen_sql.analysis.association_rules import improvement as rule_improvement
+from toivonen_sql.analysis.association_rules import limits as rule_limits
+from toivonen_sql.analysis.association_rules import rules as rule_listing
 
 LONG_LAYOUT = {"basket": "basket", "item": "item"}
 

@@ -14,8 +14,8 @@ from p_value_oracle import adjust_p_values
 from scipy import stats
 
 from toivonen_sql import compare_groups, find_substitutes, mine
-from toivonen_sql.analysis.search_space import SearchSpace, build_itemset_space
-from toivonen_sql.analysis.significance import add_adjusted_p_values, add_p_values
+from toivonen_sql.analysis.statistics.search_space import SearchSpace, build_itemset_space
+from toivonen_sql.analysis.statistics.significance import add_adjusted_p_values, add_p_values
 from toivonen_sql.database.session import open_session
 from toivonen_sql.options import ResourceOptions
 

@@ -1,7 +1,7 @@
 """Exact frequent itemsets and association rules, mined in DuckDB by Toivonen's algorithm."""
 
-from toivonen_sql.analysis.evaluation import Evaluation
-from toivonen_sql.analysis.verification import Verification
+from toivonen_sql.analysis.recommending.evaluation import Evaluation
+from toivonen_sql.analysis.recounting.verification import Verification
 from toivonen_sql.api import compare_groups, find_substitutes, load, mine, preview, show, write
 from toivonen_sql.errors import (
     ExplosionError,

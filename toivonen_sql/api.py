@@ -9,9 +9,9 @@ from typing import Any
 
 lazy import pyarrow as pa
 
-from toivonen_sql.analysis import groups as group_comparison
-from toivonen_sql.analysis import substitutes
-from toivonen_sql.analysis.substitutes import MAX_PAIRS, SubstituteOptions
+from toivonen_sql.analysis.contrasts import groups as group_comparison
+from toivonen_sql.analysis.contrasts import substitutes
+from toivonen_sql.analysis.contrasts.substitutes import MAX_PAIRS, SubstituteOptions
 from toivonen_sql.baskets.dataset import Dataset
 from toivonen_sql.baskets.hierarchy import HierarchySource
 from toivonen_sql.baskets.store import BasketStore

@@ -13,8 +13,8 @@ from typing import Any
 
 lazy import duckdb
 
-from toivonen_sql.analysis.rule_options import FALLBACKS, SIDES, RuleOptions
-from toivonen_sql.analysis.significance import CORRECTIONS
+from toivonen_sql.analysis.association_rules.options import FALLBACKS, SIDES, RuleOptions
+from toivonen_sql.analysis.statistics.significance import CORRECTIONS
 from toivonen_sql.baskets.hierarchy import HierarchySource
 from toivonen_sql.options import (
     ITEMSET_KINDS,

@@ -12,7 +12,6 @@ from toivonen_sql.baskets.dataset import Dataset
 from toivonen_sql.baskets.hash_sampling import BottomKSampler
 from toivonen_sql.baskets.hierarchy import HierarchySource
 from toivonen_sql.baskets.store import BasketStore
-from toivonen_sql.database.arrow_utils import Table, build_string_scalar
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import ExplosionError, OptionError
 from toivonen_sql.export import formatting
@@ -22,6 +21,7 @@ from toivonen_sql.mining.result_data import ResultData
 from toivonen_sql.options import ItemsetConstraints, SamplingOptions, to_float
 from toivonen_sql.sources import Source
 from toivonen_sql.sources.input_options import InputOptions
+from toivonen_sql.utilities.arrow_arrays import Table, build_string_scalar
 
 _MIN_SAMPLE_SIZE, _MAX_SAMPLE_SIZE = 20_000, 500_000
 # Within those bounds, the sample gives an itemset at `min_support` this expected count.

@@ -9,14 +9,17 @@ from typing import Any
 
 lazy import pyarrow as pa
 
-from toivonen_sql.analysis import evaluation, itemsets, recommendations, rules, scoring, verification
-from toivonen_sql.analysis.comparison import compare_rules
-from toivonen_sql.analysis.evaluation import Evaluation
-from toivonen_sql.analysis.negative_border import list_candidates
-from toivonen_sql.analysis.recommender import Recommender
-from toivonen_sql.analysis.rule_options import MAX_RULES, RecommendationOptions, RuleOptions
-from toivonen_sql.analysis.verification import Verification
-from toivonen_sql.analysis.verification_sql import build_verification_sql
+from toivonen_sql.analysis import itemsets
+from toivonen_sql.analysis.association_rules import rules
+from toivonen_sql.analysis.association_rules.options import MAX_RULES, RecommendationOptions, RuleOptions
+from toivonen_sql.analysis.contrasts.comparison import compare_rules
+from toivonen_sql.analysis.recommending import evaluation, recommendations
+from toivonen_sql.analysis.recommending.evaluation import Evaluation
+from toivonen_sql.analysis.recommending.recommender import Recommender
+from toivonen_sql.analysis.recounting import scoring, verification
+from toivonen_sql.analysis.recounting.negative_border import list_candidates
+from toivonen_sql.analysis.recounting.verification import Verification
+from toivonen_sql.analysis.recounting.verification_sql import build_verification_sql
 from toivonen_sql.errors import OptionError, format_count, import_optional_module
 from toivonen_sql.export import formatting, serialization, table_export
 from toivonen_sql.export.destination import Destination, InputFiles, PathLike, collect_input_files

@@ -13,7 +13,6 @@ from toivonen_sql.baskets.dataset import Dataset
 from toivonen_sql.baskets.item_dictionary import ItemDictionary
 from toivonen_sql.baskets.segments import format_segments, lookup_segment_ids
 from toivonen_sql.baskets.store import BasketStore, LocalBasketStore
-from toivonen_sql.database.arrow_utils import add_row_index, combine_chunks, map_list_values, to_table
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import InputError, OptionError, emit_warning, format_count
 from toivonen_sql.mining.ingestion import load_dataset, open_source_session
@@ -21,6 +20,7 @@ from toivonen_sql.mining.result_data import ResultData
 from toivonen_sql.options import ResourceOptions, get_field_names, reject_unknown_options
 from toivonen_sql.sources import Source
 from toivonen_sql.sources.input_options import InputOptions
+from toivonen_sql.utilities.arrow_arrays import add_row_index, combine_chunks, map_list_values, to_table
 
 # Items keep the identity and the labels that they have in the result.
 SOURCE_OPTIONS = [

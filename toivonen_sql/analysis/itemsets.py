@@ -5,17 +5,17 @@ from typing import Any
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
-from toivonen_sql.database.arrow_utils import (
+from toivonen_sql.database.session import open_session
+from toivonen_sql.errors import OptionError, import_optional_module
+from toivonen_sql.mining.condensed import find_condensed_indexes
+from toivonen_sql.mining.result_data import ITEM_COLUMNS, LABEL_COLUMNS, ItemDecoder, ResultData
+from toivonen_sql.utilities.arrow_arrays import (
     build_integer_scalar,
     build_list_array,
     combine_chunks,
     is_list,
     split_list_array,
 )
-from toivonen_sql.database.session import open_session
-from toivonen_sql.errors import OptionError, import_optional_module
-from toivonen_sql.mining.condensed import find_condensed_indexes
-from toivonen_sql.mining.result_data import ITEM_COLUMNS, LABEL_COLUMNS, ItemDecoder, ResultData
 
 
 def list_itemsets(data: ResultData, indexes: pa.Array | None = None) -> pa.Table:

@@ -9,8 +9,8 @@ from toivonen_sql.baskets.grouping import group_baskets
 from toivonen_sql.baskets.segments import count_segment_sizes, get_segment_key_names, replace_segment_keys
 from toivonen_sql.baskets.statistics import SourceStatistics, count_occurrences
 from toivonen_sql.database.session import Session
-from toivonen_sql.database.spill_file import coalesce_batches, group_batches
 from toivonen_sql.sources.input_options import InputOptions
+from toivonen_sql.utilities.batches import coalesce_batches, group_batches
 
 _BYTES_PER_ITEM = 5
 

@@ -10,15 +10,15 @@ lazy import pyarrow.compute as pc
 from toivonen_sql.baskets.item_dictionary import ItemDictionary, RawValueMapping
 from toivonen_sql.baskets.normalization import normalize_column
 from toivonen_sql.baskets.statistics import SourceStatistics
-from toivonen_sql.database.arrow_utils import (
+from toivonen_sql.database.session import Session
+from toivonen_sql.errors import InputError, emit_warning, format_count, format_values
+from toivonen_sql.utilities.arrow_arrays import (
     build_integer_scalar,
     build_list_array,
     combine_chunks,
     is_number,
     is_text,
 )
-from toivonen_sql.database.session import Session
-from toivonen_sql.errors import InputError, emit_warning, format_count, format_values
 
 
 def build_dictionary(

@@ -8,9 +8,9 @@ from itertools import accumulate
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
-from toivonen_sql.database.arrow_utils import build_integer_array, is_number
 from toivonen_sql.errors import InputError
 from toivonen_sql.sources.column_types import find_common_type
+from toivonen_sql.utilities.arrow_arrays import build_integer_array, is_number
 
 
 class DictionaryEncoder:

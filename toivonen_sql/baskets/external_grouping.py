@@ -12,17 +12,18 @@ lazy import pyarrow.compute as pc
 
 from toivonen_sql.baskets.dictionary_encoder import encode_keys
 from toivonen_sql.baskets.run_length import find_run_offsets
-from toivonen_sql.database import progress
-from toivonen_sql.database.arrow_utils import (
+from toivonen_sql.database.session import Session
+from toivonen_sql.database.spill_file import SpillFile
+from toivonen_sql.utilities import progress
+from toivonen_sql.utilities.arrow_arrays import (
     build_integer_scalar,
     build_list_array,
     combine_chunks,
     to_table,
 )
-from toivonen_sql.database.numpy_utils import sort_with_indexes, to_arrow, to_numpy
-from toivonen_sql.database.parallel import map_in_parallel
-from toivonen_sql.database.session import Session
-from toivonen_sql.database.spill_file import SpillFile, coalesce_batches, group_batches
+from toivonen_sql.utilities.batches import coalesce_batches, group_batches
+from toivonen_sql.utilities.numpy_arrays import sort_with_indexes, to_arrow, to_numpy
+from toivonen_sql.utilities.parallel import map_in_parallel
 
 # A hash table of keys is four times as fast while it fits in the cache, so partitions should be small.
 _TARGET_PARTITION_ROWS = 1 << 17

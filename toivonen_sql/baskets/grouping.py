@@ -16,8 +16,11 @@ from toivonen_sql.baskets.dictionary_encoder import DictionaryEncoder, has_uniqu
 from toivonen_sql.baskets.external_grouping import group_unclustered_runs
 from toivonen_sql.baskets.partial_sums import PartialSums
 from toivonen_sql.baskets.run_length import BasketRuns, encode_runs
-from toivonen_sql.database import progress
-from toivonen_sql.database.arrow_utils import (
+from toivonen_sql.database.session import Session
+from toivonen_sql.database.spill_file import SpillFile
+from toivonen_sql.sources.table_reader import ROW_NUMBER_COLUMN, Batches
+from toivonen_sql.utilities import progress
+from toivonen_sql.utilities.arrow_arrays import (
     Array,
     Table,
     build_integer_array,
@@ -25,10 +28,8 @@ from toivonen_sql.database.arrow_utils import (
     is_text,
     map_list_values,
 )
-from toivonen_sql.database.parallel import map_in_parallel
-from toivonen_sql.database.session import Session
-from toivonen_sql.database.spill_file import SpillFile, group_batches
-from toivonen_sql.sources.table_reader import ROW_NUMBER_COLUMN, Batches
+from toivonen_sql.utilities.batches import group_batches
+from toivonen_sql.utilities.parallel import map_in_parallel
 
 _MAX_BUFFERED_ITEMS = 1 << 22
 _MAX_BUFFERED_BATCHES = 64

@@ -8,11 +8,11 @@ lazy import pyarrow.compute as pc
 
 from toivonen_sql.baskets.normalization import normalize_column
 from toivonen_sql.baskets.run_length import find_run_offsets
-from toivonen_sql.database.arrow_utils import build_integer_array, combine_chunks
-from toivonen_sql.database.parallel import map_in_parallel
 from toivonen_sql.database.session import Session
 from toivonen_sql.database.spill_file import SpillFile
 from toivonen_sql.sources.table_reader import Batches
+from toivonen_sql.utilities.arrow_arrays import build_integer_array, combine_chunks
+from toivonen_sql.utilities.parallel import map_in_parallel
 
 _HASH_RANGE = 1 << 40
 

@@ -9,7 +9,10 @@ lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
 from toivonen_sql.baskets.normalization import format_as_text
-from toivonen_sql.database.arrow_utils import (
+from toivonen_sql.database.session import Session
+from toivonen_sql.errors import OptionError, emit_warning, format_values
+from toivonen_sql.sources.table_reader import normalize_column_name
+from toivonen_sql.utilities.arrow_arrays import (
     Array,
     Table,
     add_row_index,
@@ -22,9 +25,6 @@ from toivonen_sql.database.arrow_utils import (
     map_list_values,
     split_list_array,
 )
-from toivonen_sql.database.session import Session
-from toivonen_sql.errors import OptionError, emit_warning, format_values
-from toivonen_sql.sources.table_reader import normalize_column_name
 
 # The id of a requested item that no basket contains.
 NO_ITEM = -1

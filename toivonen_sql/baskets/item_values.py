@@ -8,8 +8,9 @@ lazy import pyarrow as pa
 from toivonen_sql.baskets.metadata import DatasetMetadata
 from toivonen_sql.baskets.segments import get_segment_ids
 from toivonen_sql.baskets.statistics import count_occurrences
-from toivonen_sql.database.arrow_utils import filter_list_values, split_list_array
-from toivonen_sql.database.numpy_utils import (
+from toivonen_sql.database.session import Session
+from toivonen_sql.utilities.arrow_arrays import filter_list_values, split_list_array
+from toivonen_sql.utilities.numpy_arrays import (
     get_list_indexes,
     mark_run_starts,
     sort_pairs,
@@ -17,8 +18,7 @@ from toivonen_sql.database.numpy_utils import (
     to_list_array,
     to_numpy,
 )
-from toivonen_sql.database.parallel import map_in_parallel
-from toivonen_sql.database.session import Session
+from toivonen_sql.utilities.parallel import map_in_parallel
 
 # This many baskets are sorted within the processor's cache.
 _SLICE_ROWS = 1 << 13

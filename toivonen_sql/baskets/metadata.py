@@ -10,10 +10,10 @@ from toivonen_sql.baskets.dictionary_builder import build_dictionary
 from toivonen_sql.baskets.item_dictionary import ItemDictionary, RawValueMapping
 from toivonen_sql.baskets.partial_sums import sum_by_key
 from toivonen_sql.baskets.statistics import SourceStatistics
-from toivonen_sql.database.arrow_utils import Table
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import InputError, emit_warning, format_count, format_values
 from toivonen_sql.sources.input_options import InputOptions
+from toivonen_sql.utilities.arrow_arrays import Table
 
 
 @dataclass(frozen=True, kw_only=True)

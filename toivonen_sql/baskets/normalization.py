@@ -3,8 +3,8 @@
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
-from toivonen_sql.database.arrow_utils import build_integer_scalar, combine_chunks, get_text_bytes, is_text
 from toivonen_sql.database.session import Session
+from toivonen_sql.utilities.arrow_arrays import build_integer_scalar, combine_chunks, get_text_bytes, is_text
 
 
 def normalize_column(session: Session, column: pa.Array) -> pa.Array:

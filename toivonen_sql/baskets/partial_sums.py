@@ -3,8 +3,8 @@
 lazy import pyarrow as pa
 
 from toivonen_sql.baskets.dictionary_encoder import has_unique_rows
-from toivonen_sql.database.arrow_utils import combine_chunks
 from toivonen_sql.database.session import Session
+from toivonen_sql.utilities.arrow_arrays import combine_chunks
 
 _BUFFER_BYTES = 32 << 20
 # Up to this size, testing the keys for duplicates is faster than planning a statement.

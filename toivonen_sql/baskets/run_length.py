@@ -8,7 +8,10 @@ lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
 from toivonen_sql.baskets.normalization import normalize_column
-from toivonen_sql.database.arrow_utils import (
+from toivonen_sql.database.session import Session
+from toivonen_sql.errors import InputError
+from toivonen_sql.sources.table_reader import ROW_NUMBER_COLUMN
+from toivonen_sql.utilities.arrow_arrays import (
     Array,
     Table,
     build_integer_array,
@@ -17,9 +20,6 @@ from toivonen_sql.database.arrow_utils import (
     is_list,
     split_list_array,
 )
-from toivonen_sql.database.session import Session
-from toivonen_sql.errors import InputError
-from toivonen_sql.sources.table_reader import ROW_NUMBER_COLUMN
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,12 @@ lazy import pyarrow as pa
 
 from toivonen_sql.baskets.dictionary_encoder import encode_keys
 from toivonen_sql.baskets.partial_sums import PartialSums, sum_by_key
-from toivonen_sql.database.arrow_utils import (
+from toivonen_sql.database.session import Session
+from toivonen_sql.database.spill_file import SpillFile
+from toivonen_sql.errors import OptionError, format_values
+from toivonen_sql.options import to_tuple
+from toivonen_sql.sources.input_options import InputOptions
+from toivonen_sql.utilities.arrow_arrays import (
     add_row_index,
     build_integer_array,
     build_integer_scalar,
@@ -16,11 +21,7 @@ from toivonen_sql.database.arrow_utils import (
     is_number,
     to_table,
 )
-from toivonen_sql.database.session import Session
-from toivonen_sql.database.spill_file import SpillFile, group_batches
-from toivonen_sql.errors import OptionError, format_values
-from toivonen_sql.options import to_tuple
-from toivonen_sql.sources.input_options import InputOptions
+from toivonen_sql.utilities.batches import group_batches
 
 
 def get_segment_key_names(input_options: InputOptions) -> list[str]:

@@ -8,9 +8,9 @@ lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
 from toivonen_sql.baskets.partial_sums import PartialSums
-from toivonen_sql.database.arrow_utils import Array, Table
 from toivonen_sql.database.session import Session
-from toivonen_sql.database.spill_file import group_batches
+from toivonen_sql.utilities.arrow_arrays import Array, Table
+from toivonen_sql.utilities.batches import group_batches
 
 _DEFAULT_PERFECT_HASH_BITS, _MAX_PERFECT_HASH_BITS = 12, 20
 _ROWS_PER_SCAN_TASK = 1 << 17

@@ -18,7 +18,7 @@ from toivonen_sql.counting.projection import (
     project_on_items,
     project_on_segments,
 )
-from toivonen_sql.database.numpy_utils import (
+from toivonen_sql.utilities.numpy_arrays import (
     Matrix,
     Vector,
     expand_ranges,

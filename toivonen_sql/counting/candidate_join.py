@@ -8,7 +8,8 @@ lazy import numpy as np
 lazy import pyarrow as pa
 
 from toivonen_sql.counting.bitmaps import BitmapLayout
-from toivonen_sql.database.numpy_utils import (
+from toivonen_sql.database.session import WRITTEN_JOIN_ORDER, Session
+from toivonen_sql.utilities.numpy_arrays import (
     Matrix,
     Vector,
     sort_with_indexes,
@@ -16,8 +17,7 @@ from toivonen_sql.database.numpy_utils import (
     to_arrow_table,
     to_numpy,
 )
-from toivonen_sql.database.parallel import map_in_parallel
-from toivonen_sql.database.session import WRITTEN_JOIN_ORDER, Session
+from toivonen_sql.utilities.parallel import map_in_parallel
 
 _CANDIDATES_PER_STATEMENT = 1 << 16
 # Below this many word operations, planning another statement costs more than a second thread saves.

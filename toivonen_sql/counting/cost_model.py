@@ -8,7 +8,7 @@ lazy import numpy as np
 
 from toivonen_sql.counting.bitmaps import WORD_BITS, Projection
 from toivonen_sql.counting.item_encoding import ItemEncoding
-from toivonen_sql.database.numpy_utils import Matrix, Vector
+from toivonen_sql.utilities.numpy_arrays import Matrix, Vector
 
 # Sorting one occurrence into item order.
 _SORT_COST = 20

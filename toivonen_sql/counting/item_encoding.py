@@ -12,8 +12,8 @@ lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
 from toivonen_sql.counting.lookup_table import LookupTable
-from toivonen_sql.database.arrow_utils import build_list_array, combine_chunks, split_list_array
-from toivonen_sql.database.numpy_utils import (
+from toivonen_sql.utilities.arrow_arrays import build_list_array, combine_chunks, split_list_array
+from toivonen_sql.utilities.numpy_arrays import (
     DataType,
     Vector,
     get_first_elements,

@@ -2,7 +2,7 @@
 
 lazy import numpy as np
 
-from toivonen_sql.database.numpy_utils import Vector
+from toivonen_sql.utilities.numpy_arrays import Vector
 
 _MAX_DENSE_KEY_COUNT = 1 << 25
 

@@ -1,1 +1,1 @@
-"""The private DuckDB session, its SQL templates, and the Arrow utilities that feed it."""
+"""The private DuckDB session, its SQL templates and its temporary files."""

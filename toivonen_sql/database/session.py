@@ -6,7 +6,7 @@ A caller's connection is only read from. Tables here can therefore have fixed, r
 import itertools
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 lazy import reprlib
@@ -15,15 +15,15 @@ lazy import tempfile
 lazy import duckdb
 lazy import pyarrow as pa
 
-from toivonen_sql.database.arrow_utils import to_table
 from toivonen_sql.database.failures import translate_errors
-from toivonen_sql.database.progress import track_progress
 from toivonen_sql.database.templates import render_sql, select_parameters
 from toivonen_sql.errors import OptionError
 from toivonen_sql.options import ResourceOptions
+from toivonen_sql.utilities.arrow_arrays import to_table
+from toivonen_sql.utilities.progress import track_progress
 
 # DuckDB assigns each Arrow batch to one thread.
-_ROWS_PER_SCAN_TASK = 1 << 14
+_ROWS_PER_SCAN_TASK, _MAX_SCAN_TASKS = 1 << 14, 32
 _ROWS_PER_STREAMED_BATCH = 1 << 17
 # Default memory limits. The baskets table fills whatever it is allowed, so its session is allowed less.
 _BASKET_SESSION_BYTES_PER_THREAD = 64 << 20
@@ -37,7 +37,11 @@ WRITTEN_JOIN_ORDER = frozendict(
 
 
 class Session:
-    """Runs SQL templates. A keyword argument is a Jinja variable, and is bound wherever the SQL has $name."""
+    """Runs SQL templates.
+
+    A keyword argument that is an Arrow table or batch is a table of that name, for that statement alone.
+    Any other is a Jinja variable, and is bound wherever the SQL has $name.
+    """
 
     def __init__(
         self,
@@ -64,20 +68,24 @@ class Session:
         self.fetch_rows(template, **arguments)
 
     def fetch_rows(self, template: str, /, **arguments: object) -> list[Any]:
-        return self.execute_sql(render_sql(template, **arguments), arguments)
+        return self.execute_sql(_render_statement(template, arguments), arguments)
 
     def fetch_scalar(self, template: str, /, **arguments: object) -> Any:
         return self.fetch_rows(template, **arguments)[0][0]
 
     def fetch_table(self, template: str, /, **arguments: object) -> pa.Table:
-        return self._fetch_arrow(self.connection, render_sql(template, **arguments), arguments)
+        """Run a query on a cursor of its own. Other threads may call this method."""
+        if not any(map(_is_table, arguments.values())):
+            return self._fetch_arrow(self.connection, _render_statement(template, arguments), arguments)
+        with self._connect_cursor() as cursor, _register_arguments(cursor, arguments):
+            return self._fetch_arrow(cursor, _render_statement(template, arguments), arguments)
 
     def query_tables(self, tables: Mapping[str, pa.Table], template: str, /, **arguments: object) -> pa.Table:
         """Run a query over Arrow `tables` on a cursor of its own. Other threads may call this method."""
         with self._connect_cursor() as cursor:
             for name, table in tables.items():
                 cursor.register(name, table)
-            return self._fetch_arrow(cursor, render_sql(template, **arguments), arguments)
+            return self._fetch_arrow(cursor, _render_statement(template, arguments), arguments)
 
     def query_batch(
         self, batch: pa.RecordBatch | pa.Table, template: str, /, **arguments: object
@@ -87,11 +95,11 @@ class Session:
 
     def create_table(self, table: str, template: str, /, **arguments: object) -> int:
         """Create or replace `table` with the rows of a query, and return their number."""
-        sql = f"CREATE OR REPLACE TABLE {table} AS\n{render_sql(template, **arguments)}"
+        sql = f"CREATE OR REPLACE TABLE {table} AS\n{_render_statement(template, arguments)}"
         return int(self.execute_sql(sql, arguments)[0][0])
 
     def insert_rows(self, table: str, template: str, /, **arguments: object) -> int:
-        sql = f"INSERT INTO {table} BY NAME\n{render_sql(template, **arguments)}"
+        sql = f"INSERT INTO {table} BY NAME\n{_render_statement(template, arguments)}"
         return int(self.execute_sql(sql, arguments)[0][0])
 
     def create_table_from_batches(
@@ -111,7 +119,7 @@ class Session:
         self.connection.unregister("batch")
 
     def create_view(self, view: str, template: str, /, **arguments: object) -> None:
-        self.execute_sql(f"CREATE OR REPLACE VIEW {view} AS\n{render_sql(template, **arguments)}")
+        self.execute_sql(f"CREATE OR REPLACE VIEW {view} AS\n{_render_statement(template, arguments)}")
 
     def register_tables(self, rows_per_task: int = _ROWS_PER_SCAN_TASK, /, **tables: pa.Table) -> None:
         """Make Arrow tables readable in SQL without a copy. Each hides a stored table of the same name."""
@@ -148,7 +156,8 @@ class Session:
     def execute_sql(self, sql: str, arguments: Mapping[str, object] = frozendict()) -> list[Any]:
         parameters = select_parameters(sql, arguments)
         self.trace_sql(sql, parameters)
-        return self._retry_with_more_memory(lambda: self.connection.execute(sql, parameters).fetchall())
+        with _register_arguments(self.connection, arguments):
+            return self._retry_with_more_memory(lambda: self.connection.execute(sql, parameters).fetchall())
 
     def trace_sql(self, sql: str, parameters: Mapping[str, object] = frozendict()) -> str:
         """Pass `sql` and its `parameters` to the `trace` option, and return `sql`."""
@@ -256,3 +265,29 @@ def connect_database(
         ) from error
     # A cursor has no progress bar. Turning off that of a connection fails in Jupyter without ipywidgets.
     return exit_stack.enter_context(exit_stack.enter_context(database).cursor())
+
+
+def _is_table(argument: object) -> bool:
+    return isinstance(argument, pa.Table | pa.RecordBatch)
+
+
+def _render_statement(template: str, arguments: Mapping[str, object]) -> str:
+    return render_sql(template, **{name: value for name, value in arguments.items() if not _is_table(value)})
+
+
+@contextmanager
+def _register_arguments(
+    connection: duckdb.DuckDBPyConnection, arguments: Mapping[str, Any]
+) -> Iterator[None]:
+    """Make the Arrow tables among `arguments` readable in SQL, without a copy."""
+    tables = {name: to_table(rows) for name, rows in arguments.items() if _is_table(rows)}
+    for name, table in tables.items():
+        batches = table.to_batches(max_chunksize=max(_ROWS_PER_SCAN_TASK, len(table) // _MAX_SCAN_TASKS))
+        connection.register(name, pa.Table.from_batches(batches, table.schema))
+    try:
+        yield
+    finally:
+        # After a failure, this one must not replace its error.
+        with suppress(duckdb.Error):
+            for name in tables:
+                connection.unregister(name)

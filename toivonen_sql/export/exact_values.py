@@ -3,7 +3,7 @@
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
-from toivonen_sql.database.arrow_utils import build_string_scalar, combine_chunks, is_list, split_list_array
+from toivonen_sql.utilities.arrow_arrays import build_string_scalar, combine_chunks, is_list, split_list_array
 
 type Column = pa.Array | pa.ChunkedArray
 

@@ -5,7 +5,6 @@ from pathlib import Path
 
 lazy import pyarrow as pa
 
-from toivonen_sql.database.arrow_utils import is_list, is_text
 from toivonen_sql.database.session import open_session
 from toivonen_sql.errors import OptionError
 from toivonen_sql.export.destination import Destination, InputFiles, write_atomically
@@ -13,6 +12,7 @@ from toivonen_sql.export.exact_values import widen_floats
 from toivonen_sql.export.formatting import validate_table
 from toivonen_sql.export.workbook import validate_sheet_size, write_workbook
 from toivonen_sql.options import ResourceOptions, validate_boolean, validate_choice
+from toivonen_sql.utilities.arrow_arrays import is_list, is_text
 
 # Each is also its file extension.
 FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", "xlsx")

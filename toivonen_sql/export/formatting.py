@@ -17,12 +17,12 @@ lazy import rich.console
 lazy import rich.table
 lazy import rich.text
 
-from toivonen_sql.database.arrow_utils import combine_chunks, is_list, is_number, split_list_array
 from toivonen_sql.errors import OptionError, import_optional_module
 from toivonen_sql.export.column_roles import Role, get_role, list_roles
 from toivonen_sql.export.exact_values import convert_nanoseconds, widen_floats
 from toivonen_sql.mining.result_data import ITEM_COLUMNS, LABEL_COLUMNS
 from toivonen_sql.options import validate_integer
+from toivonen_sql.utilities.arrow_arrays import combine_chunks, is_list, is_number, split_list_array
 
 SHOWN_ROWS = 25
 

@@ -9,7 +9,6 @@ lazy import duckdb
 lazy import pyarrow as pa
 
 from toivonen_sql.baskets.item_dictionary import ItemDictionary
-from toivonen_sql.database.arrow_utils import add_row_index, combine_chunks, map_list_values
 from toivonen_sql.database.failures import is_interruption, is_resource_exhaustion
 from toivonen_sql.database.session import Session, open_session
 from toivonen_sql.database.templates import render_sql
@@ -20,6 +19,7 @@ from toivonen_sql.mining.result_data import ResultData
 from toivonen_sql.mining.statistics import Report
 from toivonen_sql.options import ItemsetConstraints, ResourceOptions, build_options
 from toivonen_sql.sources.input_options import InputOptions
+from toivonen_sql.utilities.arrow_arrays import add_row_index, combine_chunks, map_list_values
 
 # Format 2 added the table item_values, the checksum, and the settings that format 1 readers would ignore.
 FORMAT_VERSION = 2

@@ -8,13 +8,13 @@ lazy import pyarrow.compute as pc
 
 from toivonen_sql.counting.counter import SupportCounter
 from toivonen_sql.counting.item_encoding import ItemEncoding
-from toivonen_sql.database import progress
-from toivonen_sql.database.arrow_utils import add_row_index, build_integer_scalar, combine_chunks
-from toivonen_sql.database.numpy_utils import get_first_elements, to_arrow, to_arrow_table
 from toivonen_sql.database.session import WRITTEN_JOIN_ORDER
 from toivonen_sql.mining import limits
 from toivonen_sql.mining.context import MiningContext, expand_to_ranks
 from toivonen_sql.mining.frequent_pairs import find_frequent_pairs
+from toivonen_sql.utilities import progress
+from toivonen_sql.utilities.arrow_arrays import add_row_index, build_integer_scalar, combine_chunks
+from toivonen_sql.utilities.numpy_arrays import get_first_elements, to_arrow, to_arrow_table
 
 _TABLE = "candidates"
 # The self-joins of the table must not spill under the default memory limit.

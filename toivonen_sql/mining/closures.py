@@ -8,12 +8,12 @@ lazy import pyarrow as pa
 
 from toivonen_sql.baskets.store import BasketStore
 from toivonen_sql.counting.counter import SupportCounter
-from toivonen_sql.database import progress
-from toivonen_sql.database.arrow_utils import add_row_index, build_integer_array
-from toivonen_sql.database.numpy_utils import get_first_elements, split_by_cost, to_arrow, to_numpy
 from toivonen_sql.database.session import Session
 from toivonen_sql.mining.context import MiningContext, expand_to_ranks
 from toivonen_sql.mining.frequent_pairs import find_frequent_pairs
+from toivonen_sql.utilities import progress
+from toivonen_sql.utilities.arrow_arrays import add_row_index, build_integer_array
+from toivonen_sql.utilities.numpy_arrays import get_first_elements, split_by_cost, to_arrow, to_numpy
 
 _EXTENSIONS_PER_BATCH = 1 << 22
 _PREFIX_LENGTH = 3

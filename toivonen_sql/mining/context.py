@@ -9,10 +9,10 @@ lazy import pyarrow as pa
 from toivonen_sql.baskets.item_dictionary import NO_ITEM, ItemDictionary
 from toivonen_sql.baskets.store import BasketStore
 from toivonen_sql.counting.item_encoding import ItemEncoding
-from toivonen_sql.database.arrow_utils import add_row_index, build_integer_array, combine_chunks
-from toivonen_sql.database.numpy_utils import Vector, to_arrow_table, to_numpy
 from toivonen_sql.database.session import Session
 from toivonen_sql.options import ItemsetConstraints
+from toivonen_sql.utilities.arrow_arrays import add_row_index, build_integer_array, combine_chunks
+from toivonen_sql.utilities.numpy_arrays import Vector, to_arrow_table, to_numpy
 
 # A threshold that no itemset reaches.
 UNREACHABLE = 2**62

@@ -5,9 +5,9 @@ lazy import pyarrow as pa
 
 from toivonen_sql.counting.counter import SupportCounter
 from toivonen_sql.counting.item_encoding import ItemEncoding
-from toivonen_sql.database.numpy_utils import Vector, to_arrow_table, to_numpy
 from toivonen_sql.mining import limits
 from toivonen_sql.mining.context import MiningContext
+from toivonen_sql.utilities.numpy_arrays import Vector, to_arrow_table, to_numpy
 
 
 def find_frequent_pairs(

@@ -11,7 +11,6 @@ lazy import pyarrow as pa
 from toivonen_sql.baskets.dataset import Dataset, read_dataset
 from toivonen_sql.baskets.hierarchy import HierarchySource, read_hierarchy
 from toivonen_sql.baskets.store import BasketStore
-from toivonen_sql.database import progress
 from toivonen_sql.database.session import Session, open_session
 from toivonen_sql.database.user_connection import fetch_resource_limits
 from toivonen_sql.errors import OptionError
@@ -19,6 +18,7 @@ from toivonen_sql.options import ResourceOptions, build_options
 from toivonen_sql.sources import Source
 from toivonen_sql.sources.input_options import InputOptions, describe_inference
 from toivonen_sql.sources.table_reader import Batches
+from toivonen_sql.utilities import progress
 lazy from toivonen_sql.spark.ingestion import read_on_spark
 
 

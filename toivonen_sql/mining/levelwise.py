@@ -9,8 +9,12 @@ lazy import pyarrow as pa
 from toivonen_sql.baskets.store import LocalBasketStore
 from toivonen_sql.counting.counter import LocalSupportCounter
 from toivonen_sql.counting.item_encoding import ItemEncoding
-from toivonen_sql.database.arrow_utils import add_row_index
-from toivonen_sql.database.numpy_utils import (
+from toivonen_sql.database.session import WRITTEN_JOIN_ORDER, Session
+from toivonen_sql.mining import limits
+from toivonen_sql.mining.context import MiningContext, expand_to_ranks
+from toivonen_sql.mining.frequent_pairs import find_frequent_pairs
+from toivonen_sql.utilities.arrow_arrays import add_row_index
+from toivonen_sql.utilities.numpy_arrays import (
     Matrix,
     Vector,
     to_arrow,
@@ -18,10 +22,6 @@ from toivonen_sql.database.numpy_utils import (
     to_list_array,
     to_numpy,
 )
-from toivonen_sql.database.session import WRITTEN_JOIN_ORDER, Session
-from toivonen_sql.mining import limits
-from toivonen_sql.mining.context import MiningContext, expand_to_ranks
-from toivonen_sql.mining.frequent_pairs import find_frequent_pairs
 
 # From this many joined rows in one level, it pays to first search for a proof that the limit is exceeded.
 _MIN_JOIN_SIZE_FOR_PROOF_SEARCH = 1_000_000

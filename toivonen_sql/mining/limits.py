@@ -7,9 +7,9 @@ lazy import pyarrow.compute as pc
 
 from toivonen_sql.counting.counter import LocalSupportCounter
 from toivonen_sql.counting.item_encoding import ItemEncoding
-from toivonen_sql.database.numpy_utils import Matrix, Vector
 from toivonen_sql.errors import ExplosionError
 from toivonen_sql.mining.context import MiningContext
+from toivonen_sql.utilities.numpy_arrays import Matrix, Vector
 
 # Most candidates prove infrequent, so several are allowed for each itemset.
 _CANDIDATES_PER_ITEMSET = 4

@@ -9,14 +9,6 @@ lazy import pyarrow.compute as pc
 
 from toivonen_sql.baskets.dataset import Dataset
 from toivonen_sql.baskets.store import BasketStore
-from toivonen_sql.database import progress
-from toivonen_sql.database.arrow_utils import (
-    build_integer_array,
-    combine_chunks,
-    filter_list_values,
-    split_list_array,
-)
-from toivonen_sql.database.numpy_utils import sort_lexically, split_by_length, to_arrow, to_numpy
 from toivonen_sql.database.session import Session
 from toivonen_sql.mining.closures import find_closures
 from toivonen_sql.mining.condensed import find_condensed_indexes
@@ -27,6 +19,14 @@ from toivonen_sql.mining.support_counting import count_itemsets
 from toivonen_sql.mining.toivonen import ToivonenMiner
 from toivonen_sql.mining.top_k import mine_top_k
 from toivonen_sql.options import ItemsetConstraints, SamplingOptions
+from toivonen_sql.utilities import progress
+from toivonen_sql.utilities.arrow_arrays import (
+    build_integer_array,
+    combine_chunks,
+    filter_list_values,
+    split_list_array,
+)
+from toivonen_sql.utilities.numpy_arrays import sort_lexically, split_by_length, to_arrow, to_numpy
 
 _ITEMSET_COLUMNS = ["segment", "items", "count"]
 

@@ -7,12 +7,12 @@ from pathlib import Path
 lazy import pyarrow as pa
 
 from toivonen_sql.baskets.item_dictionary import ItemDictionary
-from toivonen_sql.database.arrow_utils import Table, add_row_index, combine_chunks, map_list_values
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import OptionError
 from toivonen_sql.mining.statistics import Report
 from toivonen_sql.options import ItemsetConstraints, ResourceOptions
 from toivonen_sql.sources.input_options import InputOptions
+from toivonen_sql.utilities.arrow_arrays import Table, add_row_index, combine_chunks, map_list_values
 
 # The output columns that contain an item or a list of items, and the column of labels for each.
 LABEL_COLUMNS = frozendict(

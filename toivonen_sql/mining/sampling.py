@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from toivonen_sql.baskets.store import BasketStore, LocalBasketStore, SampleSpec
-from toivonen_sql.database import progress
 from toivonen_sql.mining.statistics import Report
 from toivonen_sql.options import SamplingOptions, to_fraction
+from toivonen_sql.utilities import progress
 
 # The expected sample count of an itemset that is exactly on the threshold.
 TARGET_SAMPLE_COUNT = 120

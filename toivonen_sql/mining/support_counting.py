@@ -8,13 +8,13 @@ lazy import pyarrow as pa
 
 from toivonen_sql.baskets.store import BasketStore
 from toivonen_sql.counting.item_encoding import ItemEncoding
-from toivonen_sql.database import progress
-from toivonen_sql.database.numpy_utils import Vector, to_arrow, to_arrow_table, to_numpy
 from toivonen_sql.mining.candidates import CandidateTable
 from toivonen_sql.mining.context import UNREACHABLE, MiningContext
 from toivonen_sql.mining.statistics import Report
 from toivonen_sql.mining.toivonen import ToivonenMiner
 from toivonen_sql.options import SamplingOptions
+from toivonen_sql.utilities import progress
+from toivonen_sql.utilities.numpy_arrays import Vector, to_arrow, to_arrow_table, to_numpy
 
 
 def count_itemsets(context: MiningContext, baskets: BasketStore, itemsets: pa.Table) -> pa.Table:

@@ -8,8 +8,6 @@ lazy import pyarrow as pa
 
 from toivonen_sql.baskets.store import BasketStore
 from toivonen_sql.counting.item_encoding import ItemEncoding
-from toivonen_sql.database import progress
-from toivonen_sql.database.numpy_utils import to_arrow
 from toivonen_sql.errors import ExplosionError
 from toivonen_sql.mining.candidates import CandidateTable
 from toivonen_sql.mining.context import MiningContext
@@ -17,6 +15,8 @@ from toivonen_sql.mining.levelwise import mine_levels
 from toivonen_sql.mining.sampling import TARGET_SAMPLE_COUNT, Sample, draw_samples
 from toivonen_sql.mining.statistics import Report
 from toivonen_sql.options import SamplingOptions
+from toivonen_sql.utilities import progress
+from toivonen_sql.utilities.numpy_arrays import to_arrow
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,13 @@ lazy import pyarrow as pa
 
 from toivonen_sql.baskets.store import LocalBasketStore
 from toivonen_sql.counting.item_encoding import ItemEncoding
-from toivonen_sql.database import progress
-from toivonen_sql.database.numpy_utils import to_arrow
 from toivonen_sql.errors import ExplosionError
 from toivonen_sql.mining.context import MiningContext, build_threshold_table
 from toivonen_sql.mining.levelwise import mine_levels
 from toivonen_sql.mining.sampling import Sample, draw_samples
 from toivonen_sql.mining.toivonen import ToivonenMiner
+from toivonen_sql.utilities import progress
+from toivonen_sql.utilities.numpy_arrays import to_arrow
 
 _PROBE_SAMPLE_SIZE = 50_000
 # A lower sample count is too imprecise an estimate of the count in all the baskets.

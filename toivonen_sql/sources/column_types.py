@@ -10,16 +10,6 @@ lazy import json
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
-from toivonen_sql.database.arrow_utils import (
-    build_list_array,
-    build_string_array,
-    is_list,
-    is_number,
-    is_text,
-    split_list_array,
-    to_table,
-)
-from toivonen_sql.database.spill_file import coalesce_batches
 from toivonen_sql.errors import InputError, import_optional_module
 from toivonen_sql.sources.table_reader import (
     MAX_BATCH_BYTES,
@@ -29,6 +19,16 @@ from toivonen_sql.sources.table_reader import (
     TableReader,
     translate_read_errors,
 )
+from toivonen_sql.utilities.arrow_arrays import (
+    build_list_array,
+    build_string_array,
+    is_list,
+    is_number,
+    is_text,
+    split_list_array,
+    to_table,
+)
+from toivonen_sql.utilities.batches import coalesce_batches
 
 # Extension types whose storage is not their value: bytes, an ordinal, a pair of bounds.
 _TEXT_EXTENSIONS = ("arrow.uuid", "pandas.period", "pandas.interval")

@@ -12,11 +12,11 @@ lazy import json
 lazy import duckdb
 lazy import pyarrow as pa
 
-from toivonen_sql.database.arrow_utils import is_number
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import OptionError
 from toivonen_sql.sources.syntax_tree import Node, get_node_name, iter_operands, list_lambda_parameters
 from toivonen_sql.sources.table_reader import TableReader
+from toivonen_sql.utilities.arrow_arrays import is_number
 
 _ISO_DATE = re.compile(r"\s*\d{4}([-/])\d\d?\1\d\d?([ T].*)?")
 _UTC_OFFSET = re.compile(r":\d\d(\.\d+)? ?([-+]\d\d(:?\d\d)?|Z|UTC)\s*$")

@@ -8,7 +8,6 @@ from typing import Any
 
 lazy import pyarrow as pa
 
-from toivonen_sql.database.parallel import map_in_parallel
 from toivonen_sql.sources.cell_patterns import (
     is_mark,
     is_numeric,
@@ -22,6 +21,7 @@ from toivonen_sql.sources.csv_parser import Chunk, CsvParser, is_blank, read_blo
 from toivonen_sql.sources.csv_sniffer import TextSample
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.sources.table_reader import Batches, ScanRequest, TableReader
+from toivonen_sql.utilities.parallel import map_in_parallel
 
 
 @dataclass(frozen=True)

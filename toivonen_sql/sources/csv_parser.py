@@ -20,15 +20,15 @@ lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 lazy from pyarrow import csv as arrow_csv
 
-from toivonen_sql.database.arrow_utils import (
+from toivonen_sql.errors import InputError
+from toivonen_sql.sources.input_file import InputFile
+from toivonen_sql.utilities.arrow_arrays import (
     build_integer_array,
     build_list_array,
     build_string_array,
     combine_chunks,
     compute_offsets,
 )
-from toivonen_sql.errors import InputError
-from toivonen_sql.sources.input_file import InputFile
 
 MAX_LINE_BYTES = 16_000_000
 # As the separator of a basket-per-line file, it stands for any run of spaces and tabs.

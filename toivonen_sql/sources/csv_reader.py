@@ -12,11 +12,6 @@ from typing import Any
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
-from toivonen_sql.database.arrow_utils import (
-    build_list_array,
-    build_string_array,
-    split_list_array,
-)
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import InputError
 from toivonen_sql.sources.cell_patterns import (
@@ -37,6 +32,11 @@ from toivonen_sql.sources.csv_table import TableScanner, generate_column_names, 
 from toivonen_sql.sources.input_file import InputFile
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.sources.table_reader import LINES_COLUMN, Batches, ScanRequest, TableReader
+from toivonen_sql.utilities.arrow_arrays import (
+    build_list_array,
+    build_string_array,
+    split_list_array,
+)
 
 _SPMF_LABEL_COLUMN = "@ITEM"
 

@@ -7,12 +7,6 @@ from functools import cached_property, partial
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
-from toivonen_sql.database.arrow_utils import (
-    build_string_array,
-    build_string_scalar,
-    get_text_bytes,
-)
-from toivonen_sql.database.numpy_utils import to_numpy
 from toivonen_sql.errors import InputError, format_values
 from toivonen_sql.sources.cell_patterns import (
     ABSENT_MARKS,
@@ -24,6 +18,12 @@ from toivonen_sql.sources.csv_header import (
 )
 from toivonen_sql.sources.csv_parser import Chunk
 from toivonen_sql.sources.table_reader import Batches, ScanRequest, TableReader
+from toivonen_sql.utilities.arrow_arrays import (
+    build_string_array,
+    build_string_scalar,
+    get_text_bytes,
+)
+from toivonen_sql.utilities.numpy_arrays import to_numpy
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,12 @@ lazy import decimal
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
-from toivonen_sql.database.arrow_utils import (
+from toivonen_sql.database.session import Session
+from toivonen_sql.errors import InputError, OptionError
+from toivonen_sql.sources.cell_patterns import MISSING_MARKS
+from toivonen_sql.sources.input_options import InputOptions
+from toivonen_sql.sources.table_reader import TableReader
+from toivonen_sql.utilities.arrow_arrays import (
     build_integer_scalar,
     build_string_array,
     canonicalize_array,
@@ -17,11 +22,6 @@ from toivonen_sql.database.arrow_utils import (
     is_number,
     is_text,
 )
-from toivonen_sql.database.session import Session
-from toivonen_sql.errors import InputError, OptionError
-from toivonen_sql.sources.cell_patterns import MISSING_MARKS
-from toivonen_sql.sources.input_options import InputOptions
-from toivonen_sql.sources.table_reader import TableReader
 
 _LOCAL_NUMBER = re.compile(r"[-+]?\d[\d.]*,[\d,.]*\d")
 _MAX_EXAMINED_TEXTS = 100

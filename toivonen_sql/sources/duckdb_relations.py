@@ -14,9 +14,7 @@ lazy from concurrent.futures import ThreadPoolExecutor, wait
 lazy import duckdb
 lazy import pyarrow as pa
 
-from toivonen_sql.database.arrow_utils import is_list, is_text
 from toivonen_sql.database.session import Session, connect_database
-from toivonen_sql.database.spill_file import coalesce_batches
 from toivonen_sql.database.templates import quote_identifier, quote_literal, render_sql
 from toivonen_sql.errors import InputError, OptionError, format_values, summarize_error
 from toivonen_sql.sources.table_reader import (
@@ -28,6 +26,8 @@ from toivonen_sql.sources.table_reader import (
     TableReader,
     translate_read_errors,
 )
+from toivonen_sql.utilities.arrow_arrays import is_list, is_text
+from toivonen_sql.utilities.batches import coalesce_batches
 
 type Connection = duckdb.DuckDBPyConnection
 

@@ -13,7 +13,6 @@ from dataclasses import dataclass
 lazy import duckdb
 lazy import pyarrow as pa
 
-from toivonen_sql.database.arrow_utils import is_text
 from toivonen_sql.database.failures import is_interruption, is_resource_exhaustion
 from toivonen_sql.database.session import Session
 from toivonen_sql.database.templates import quote_identifier, render_sql
@@ -22,6 +21,7 @@ from toivonen_sql.sources.column_usage import ANY_DATE, UsageResolver
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.sources.syntax_tree import get_span, parse_expression, walk_nodes
 from toivonen_sql.sources.table_reader import TableReader
+from toivonen_sql.utilities.arrow_arrays import is_text
 
 _LOCAL_TIME_USAGES = frozenset({"clock", "time", "time text"})
 _FIXED_OFFSET = re.compile(r"(?:UTC?|GMT)?([-+])(\d\d?):?(\d\d)?")

@@ -8,7 +8,6 @@ lazy import datetime
 
 lazy import pyarrow as pa
 
-from toivonen_sql.database.arrow_utils import build_string_array
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import InputError
 from toivonen_sql.sources.column_types import (
@@ -32,6 +31,7 @@ from toivonen_sql.sources.table_reader import (
     chain_scans,
     normalize_column_name,
 )
+from toivonen_sql.utilities.arrow_arrays import build_string_array
 
 
 def open_files(

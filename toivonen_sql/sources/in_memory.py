@@ -11,7 +11,6 @@ from typing import Any
 lazy import polars
 lazy import pyarrow as pa
 
-from toivonen_sql.database.arrow_utils import build_list_array, build_string_array, to_table
 from toivonen_sql.errors import InputError, OptionError, format_count
 from toivonen_sql.sources.column_types import cast_column, coalesce_small_batches, convert_columns
 from toivonen_sql.sources.input_options import InputOptions
@@ -26,6 +25,7 @@ from toivonen_sql.sources.table_reader import (
     open_arrow_table,
     translate_read_errors,
 )
+from toivonen_sql.utilities.arrow_arrays import build_list_array, build_string_array, to_table
 
 
 def open_object(source: Any, input_options: InputOptions) -> TableReader:

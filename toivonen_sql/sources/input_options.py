@@ -16,7 +16,17 @@ DECIMAL_SEPARATORS = (".", ",")
 
 type Bins = int | Mapping[str, int | list[float]]
 
-_TUPLE_OPTIONS = ("basket", "columns", "by", "value", "column_names", "null_values", "levels", "inferred")
+_TUPLE_OPTIONS = (
+    "basket",
+    "columns",
+    "by",
+    "attributes",
+    "value",
+    "column_names",
+    "null_values",
+    "levels",
+    "inferred",
+)
 _STRING_OPTIONS = ("item", "items", "item_separator", "where", "label", "separator", "sheet")
 
 
@@ -35,6 +45,8 @@ class InputOptions:
     label: str | None = field(default=None, doc="A column with a readable name for each item.")
     value: tuple[str, ...] = field(default=(), doc="A numeric column such as revenue; several multiply.")
     by: tuple[str, ...] = field(default=(), doc="Mine each combination of these columns separately.")
+    attributes: tuple[str, ...] = field(default=(), doc="Columns with one value for each basket.")
+    max_basket_length: int | None = field(default=None, doc="Leave out baskets with more distinct items.")
     levels: tuple[str, ...] = field(default=(), doc="The columns of the hierarchy to use, lowest first.")
     ignore_case: bool = field(default=False, doc="Treat items that differ only in case as one.")
     encoding: str = field(default="utf-8", doc="The encoding of a text file.")
@@ -59,6 +71,7 @@ class InputOptions:
         for name in ("skip_rows", "skip_footer"):
             validate_integer(name, value := getattr(self, name), minimum=0)
             object.__setattr__(self, name, None if value is None else int(value))
+        validate_integer("max_basket_length", self.max_basket_length)
         object.__setattr__(self, "bins", _normalize_bins(self.bins))
         self._validate_values()
         self._validate_combination()
@@ -66,7 +79,16 @@ class InputOptions:
     @property
     def named_columns(self) -> list[str]:
         """The columns that the source must have."""
-        names = [*self.basket, *self.by, self.item, self.items, self.label, *self.value, *self.columns]
+        names = [
+            *self.basket,
+            *self.by,
+            *self.attributes,
+            self.item,
+            self.items,
+            self.label,
+            *self.value,
+            *self.columns,
+        ]
         return [name for name in names if name]
 
     def with_inferred(self, **values: Any) -> Self:

@@ -7,7 +7,10 @@ lazy import duckdb
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
-from toivonen_sql.database.arrow_utils import (
+from toivonen_sql.database.session import Session
+from toivonen_sql.errors import InputError, format_values, summarize_error
+from toivonen_sql.sources.cell_patterns import ITEM_SEPARATORS, MISSING_MARKS
+from toivonen_sql.utilities.arrow_arrays import (
     build_list_array,
     build_string_array,
     canonicalize_array,
@@ -15,9 +18,6 @@ from toivonen_sql.database.arrow_utils import (
     get_text_bytes,
     split_list_array,
 )
-from toivonen_sql.database.session import Session
-from toivonen_sql.errors import InputError, format_values, summarize_error
-from toivonen_sql.sources.cell_patterns import ITEM_SEPARATORS, MISSING_MARKS
 
 # Text that is meant as a list literal. sql/input/_expressions.sql decides whether it is a valid one.
 _LITERAL = (

@@ -5,15 +5,6 @@ from collections.abc import Iterable
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
-from toivonen_sql.database.arrow_utils import (
-    build_string_array,
-    build_string_scalar,
-    canonicalize_array,
-    is_list,
-    is_number,
-    is_text,
-    split_list_array,
-)
 from toivonen_sql.errors import InputError
 from toivonen_sql.sources.cell_patterns import (
     ID_NAME,
@@ -24,6 +15,15 @@ from toivonen_sql.sources.cell_patterns import (
 )
 from toivonen_sql.sources.item_lists import are_list_literals
 from toivonen_sql.sources.table_reader import Batches
+from toivonen_sql.utilities.arrow_arrays import (
+    build_string_array,
+    build_string_scalar,
+    canonicalize_array,
+    is_list,
+    is_number,
+    is_text,
+    split_list_array,
+)
 
 _EXAMINED_ROW_COUNT = 1000
 _EXAMINED_ID_COUNT = 1 << 16

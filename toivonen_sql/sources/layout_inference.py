@@ -6,7 +6,6 @@ from typing import Any
 
 lazy import pyarrow as pa
 
-from toivonen_sql.database.arrow_utils import is_list, is_text
 from toivonen_sql.errors import InputError, format_values
 from toivonen_sql.sources.cell_patterns import (
     ID_NAME,
@@ -21,6 +20,7 @@ from toivonen_sql.sources.cell_patterns import (
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.sources.item_lists import are_list_literals
 from toivonen_sql.sources.table_reader import LINES_COLUMN, TableReader, normalize_column_name
+from toivonen_sql.utilities.arrow_arrays import is_list, is_text
 
 _ONEHOT_VOCABULARIES = ({"0", "1", "true", "false"}, {"t", "?"})
 _NO_HEADER_ADVICE = (

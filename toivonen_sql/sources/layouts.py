@@ -7,15 +7,6 @@ from functools import reduce
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
-from toivonen_sql.database.arrow_utils import (
-    build_list_array,
-    build_string_array,
-    canonicalize_array,
-    is_list,
-    is_text,
-    split_list_array,
-)
-from toivonen_sql.database.parallel import map_in_parallel
 from toivonen_sql.database.session import Session
 from toivonen_sql.database.spill_file import SpillFile
 from toivonen_sql.errors import InputError, format_values
@@ -34,6 +25,15 @@ from toivonen_sql.sources.table_reader import (
     ScanRequest,
     TableReader,
 )
+from toivonen_sql.utilities.arrow_arrays import (
+    build_list_array,
+    build_string_array,
+    canonicalize_array,
+    is_list,
+    is_text,
+    split_list_array,
+)
+from toivonen_sql.utilities.parallel import map_in_parallel
 
 _WIDE_BATCH_CELLS = 1 << 24
 _BOOLEANS_PER_CELL = 8

@@ -10,7 +10,6 @@ lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 lazy from pyarrow import parquet
 
-from toivonen_sql.database.arrow_utils import get_text_bytes, is_list, is_text
 from toivonen_sql.database.session import Session
 from toivonen_sql.sources.input_file import InputFile
 from toivonen_sql.sources.input_options import InputOptions
@@ -23,6 +22,7 @@ from toivonen_sql.sources.table_reader import (
     normalize_column_name,
     translate_read_errors,
 )
+from toivonen_sql.utilities.arrow_arrays import get_text_bytes, is_list, is_text
 
 # Every batch has a fixed cost, so smaller row groups are read together, and lose their dictionaries.
 _MIN_DICTIONARY_ROWS = 50_000

@@ -6,12 +6,12 @@ from functools import partial
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
-from toivonen_sql.database.arrow_utils import add_row_index, combine_chunks, to_table
-from toivonen_sql.database.parallel import map_in_parallel
 from toivonen_sql.database.session import Session
 from toivonen_sql.sources.expressions import TypedExpression, prepare_expression, translate_expression_errors
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.sources.table_reader import ROW_NUMBER_COLUMN, Batches, ScanRequest, TableReader
+from toivonen_sql.utilities.arrow_arrays import add_row_index, combine_chunks, to_table
+from toivonen_sql.utilities.parallel import map_in_parallel
 
 _ROW_INDEX = "__row_index"
 

@@ -10,14 +10,14 @@ lazy import datetime
 
 lazy import pyarrow as pa
 
-from toivonen_sql.database.arrow_utils import (
+from toivonen_sql.errors import InputError, summarize_error
+from toivonen_sql.sources.table_reader import LINES_COLUMN, WIDE_BATCH_ROWS, Batches
+from toivonen_sql.utilities.arrow_arrays import (
     build_integer_array,
     build_list_array,
     build_string_array,
     combine_chunks,
 )
-from toivonen_sql.errors import InputError, summarize_error
-from toivonen_sql.sources.table_reader import LINES_COLUMN, WIDE_BATCH_ROWS, Batches
 
 _MAX_BATCH_ITEMS = 1 << 20
 # How many baskets are taken between checks of the batch's size.

@@ -7,7 +7,6 @@ from typing import Any
 
 lazy import pyarrow as pa
 
-from toivonen_sql.database.spill_file import coalesce_batches
 from toivonen_sql.errors import InputError, import_optional_module
 from toivonen_sql.sources.input_file import InputFile
 from toivonen_sql.sources.table_reader import (
@@ -17,6 +16,7 @@ from toivonen_sql.sources.table_reader import (
     TableReader,
     translate_read_errors,
 )
+from toivonen_sql.utilities.batches import coalesce_batches
 
 
 @dataclass(frozen=True)

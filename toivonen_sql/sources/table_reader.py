@@ -13,10 +13,10 @@ from typing import Any
 lazy import duckdb
 lazy import pyarrow as pa
 
-from toivonen_sql.database.arrow_utils import Schema, Table
 from toivonen_sql.database.failures import is_interruption, is_resource_exhaustion
-from toivonen_sql.database.parallel import map_in_parallel
 from toivonen_sql.errors import InputError, ToivonenError, format_values, summarize_error
+from toivonen_sql.utilities.arrow_arrays import Schema, Table
+from toivonen_sql.utilities.parallel import map_in_parallel
 
 MAX_COLUMNS = 100_000
 LONG_BATCH_ROWS = 1 << 19

@@ -6,7 +6,12 @@ lazy import numpy as np
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
-from toivonen_sql.database.arrow_utils import (
+from toivonen_sql.database.session import Session
+from toivonen_sql.errors import InputError, format_values
+from toivonen_sql.sources.cell_patterns import parse_onehot_cell
+from toivonen_sql.sources.discretization import format_ranges, parse_numbers
+from toivonen_sql.sources.input_options import InputOptions
+from toivonen_sql.utilities.arrow_arrays import (
     build_integer_array,
     build_integer_scalar,
     build_list_array,
@@ -17,12 +22,7 @@ from toivonen_sql.database.arrow_utils import (
     is_number,
     is_text,
 )
-from toivonen_sql.database.numpy_utils import sort_pairs, sum_preceding, to_arrow, to_numpy
-from toivonen_sql.database.session import Session
-from toivonen_sql.errors import InputError, format_values
-from toivonen_sql.sources.cell_patterns import parse_onehot_cell
-from toivonen_sql.sources.discretization import format_ranges, parse_numbers
-from toivonen_sql.sources.input_options import InputOptions
+from toivonen_sql.utilities.numpy_arrays import sort_pairs, sum_preceding, to_arrow, to_numpy
 
 
 def build_onehot_baskets(options: InputOptions, cells: pa.RecordBatch) -> pa.ListArray:

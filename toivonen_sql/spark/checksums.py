@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator
 
 lazy import pyarrow as pa
 
-from toivonen_sql.database.arrow_utils import build_integer_array
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import InputError
 from toivonen_sql.sources.table_reader import Batches
 from toivonen_sql.spark.input_splits import ROWS, SplitReader
 from toivonen_sql.spark.payloads import NamedBatch
 from toivonen_sql.spark.tasks import get_partition_index
+from toivonen_sql.utilities.arrow_arrays import build_integer_array
 
 SPLIT_CHECKSUM = "split_checksum"
 

@@ -9,10 +9,10 @@ lazy from pyspark.errors import PySparkTypeError
 lazy from pyspark.sql import types as spark_types
 lazy from pyspark.sql.pandas.types import to_arrow_type
 
-from toivonen_sql.database.spill_file import coalesce_batches
 from toivonen_sql.sources.column_types import convert_columns
 from toivonen_sql.sources.table_reader import MIN_BATCH_BYTES, Batches, ScanRequest, TableReader
 from toivonen_sql.spark.tasks import DataFrame
+from toivonen_sql.utilities.batches import coalesce_batches
 
 _READER_NAME = "The DataFrame"
 # Spark accepts GMT+8 and +0800 for the offset that Arrow requires as +08:00.

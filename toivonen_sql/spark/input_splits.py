@@ -11,7 +11,6 @@ lazy import json
 
 lazy import pyarrow as pa
 
-from toivonen_sql.database.arrow_utils import build_integer_array, build_string_array, is_list
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import InputError, OptionError
 from toivonen_sql.sources import Source
@@ -35,6 +34,7 @@ from toivonen_sql.spark.dataframes import (
 from toivonen_sql.spark.payloads import NamedBatch, encode_payloads, read_payloads
 from toivonen_sql.spark.remote_files import check_stored_columns, is_remote_uri, read_remote_files
 from toivonen_sql.spark.tasks import DataFrame, collect_table
+from toivonen_sql.utilities.arrow_arrays import build_integer_array, build_string_array, is_list
 
 # The names of the batches that reading a split yields.
 ROWS, RESOLVED_OPTIONS = "rows", "resolved_options"

@@ -13,9 +13,7 @@ from toivonen_sql.baskets.basket_table import create_basket_table, store_baskets
 from toivonen_sql.baskets.item_dictionary import RawValueMapping
 from toivonen_sql.baskets.segments import replace_segment_keys
 from toivonen_sql.baskets.store import LocalBasketStore
-from toivonen_sql.database.arrow_utils import Array, Table, build_integer_array
 from toivonen_sql.database.session import Session
-from toivonen_sql.database.spill_file import coalesce_batches
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.sources.table_reader import MIN_BATCH_BYTES, Batches
 from toivonen_sql.spark.checksums import SPLIT_CHECKSUM, combine_checksums, validate_checksums
@@ -23,6 +21,8 @@ from toivonen_sql.spark.input_splits import ROWS, SplitReader
 from toivonen_sql.spark.payloads import NamedBatch, decode_payloads, encode_payloads, to_batch
 from toivonen_sql.spark.statistics import export_statistics
 from toivonen_sql.spark.tasks import DataFrame, collect_table, get_partition_index
+from toivonen_sql.utilities.arrow_arrays import Array, Table, build_integer_array
+from toivonen_sql.utilities.batches import coalesce_batches
 
 _CHECKSUM, _RAW_VALUES, _SEGMENTS, _BASKETS = "checksum", "raw_values", "local_segments", "baskets"
 _BASKET_PAYLOADS = (_CHECKSUM, _RAW_VALUES, _SEGMENTS, _BASKETS)

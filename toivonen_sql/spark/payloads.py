@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 
 lazy import pyarrow as pa
 
-from toivonen_sql.database.arrow_utils import build_integer_array, build_string_array, combine_chunks
 from toivonen_sql.database.session import Session
+from toivonen_sql.utilities.arrow_arrays import build_integer_array, build_string_array, combine_chunks
 
 PAYLOAD_SCHEMA = "name string, payload binary"
 

@@ -7,12 +7,12 @@ lazy import pyarrow as pa
 
 from toivonen_sql.baskets.basket_table import create_basket_table
 from toivonen_sql.baskets.store import LocalBasketStore, SampleSpec
-from toivonen_sql.database.arrow_utils import build_list_array, combine_chunks, split_list_array
 from toivonen_sql.database.session import Session
 from toivonen_sql.sources.table_reader import Batches
 from toivonen_sql.spark.partitions import Partition, PartitionContext
 from toivonen_sql.spark.payloads import decode_payloads, encode_payloads
 from toivonen_sql.spark.tasks import get_partition_index
+from toivonen_sql.utilities.arrow_arrays import build_list_array, combine_chunks, split_list_array
 
 
 def export_sample(sample_spec: SampleSpec, session: Session, partition: Partition) -> Iterator[pa.Table]:

@@ -6,18 +6,18 @@ lazy import pyarrow as pa
 
 from toivonen_sql.baskets.external_grouping import partition_rows
 from toivonen_sql.baskets.normalization import normalize_column
-from toivonen_sql.database.arrow_utils import (
-    build_integer_array,
-    build_list_array,
-    is_list,
-    split_list_array,
-)
 from toivonen_sql.database.session import Session
 from toivonen_sql.sources.table_reader import Batches
 from toivonen_sql.spark.checksums import SPLIT_CHECKSUM
 from toivonen_sql.spark.input_splits import ROWS, SplitReader
 from toivonen_sql.spark.payloads import PAYLOAD_SCHEMA, encode_payloads
 from toivonen_sql.spark.tasks import DataFrame, map_partitions
+from toivonen_sql.utilities.arrow_arrays import (
+    build_integer_array,
+    build_list_array,
+    is_list,
+    split_list_array,
+)
 
 # Local grouping partitions the rows again with lower salts.
 _SALT = 8

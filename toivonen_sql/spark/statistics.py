@@ -15,11 +15,11 @@ from toivonen_sql.baskets.dictionary_encoder import DictionaryEncoder
 from toivonen_sql.baskets.partial_sums import sum_by_key
 from toivonen_sql.baskets.segments import merge_segments, replace_segment_keys
 from toivonen_sql.baskets.statistics import SourceStatistics
-from toivonen_sql.database.arrow_utils import build_integer_array, combine_chunks
 from toivonen_sql.database.session import Session
 from toivonen_sql.sources.table_reader import Batches, translate_read_errors
 from toivonen_sql.spark.payloads import PAYLOAD_SCHEMA, NamedBatch, decode_payloads, encode_payloads, to_batch
 from toivonen_sql.spark.tasks import DataFrame, collect_table, map_partitions
+from toivonen_sql.utilities.arrow_arrays import build_integer_array, combine_chunks
 
 _RAW_VALUE_TABLES = ("occurrence_counts", "label_counts", "value_totals")
 _ROW_COUNTS = ("rows_without_id", "rows_without_item")

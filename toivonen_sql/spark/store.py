@@ -12,14 +12,14 @@ lazy import pyarrow.compute as pc
 from toivonen_sql.baskets.item_values import count_repeats
 from toivonen_sql.baskets.store import LocalBasketStore, SampleSpec
 from toivonen_sql.counting.item_encoding import ItemEncoding
-from toivonen_sql.database.arrow_utils import add_row_index, build_integer_array, combine_chunks
-from toivonen_sql.database.numpy_utils import Vector, to_arrow, to_arrow_table, to_numpy
 from toivonen_sql.database.session import Session
 from toivonen_sql.sources.table_reader import Batches
 from toivonen_sql.spark.partitions import Partition, PartitionContext, load_partition
 from toivonen_sql.spark.payloads import PAYLOAD_SCHEMA
 from toivonen_sql.spark.sampling import export_sample, import_sample
 from toivonen_sql.spark.tasks import DataFrame, collect_table, map_partitions
+from toivonen_sql.utilities.arrow_arrays import add_row_index, build_integer_array, combine_chunks
+from toivonen_sql.utilities.numpy_arrays import Vector, to_arrow, to_arrow_table, to_numpy
 
 _OUTPUT_BATCH_ROWS = 1 << 16
 # Candidates and raw values are sent in a job's plan, and Spark Connect accepts 128 MB in one message.

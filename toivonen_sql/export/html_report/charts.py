@@ -12,7 +12,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from toivonen_sql.analysis.rule_options import RuleOptions
+from toivonen_sql.analysis.association_rules.options import RuleOptions
 from toivonen_sql.errors import OptionError, format_count, format_values, import_optional_module
 from toivonen_sql.export.formatting import format_number
 from toivonen_sql.export.html_report.report_data import (

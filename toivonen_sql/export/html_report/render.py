@@ -6,7 +6,7 @@ from typing import Any
 
 import minijinja
 
-from toivonen_sql.analysis.rule_options import RuleOptions
+from toivonen_sql.analysis.association_rules.options import RuleOptions
 from toivonen_sql.errors import format_count, import_optional_module
 from toivonen_sql.export.html_report.charts import MAX_BARS, MAX_NETWORK_RULES, build_page_charts
 from toivonen_sql.export.html_report.report_data import (

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from toivonen_sql.analysis.association_rules.options import RuleOptions
+from toivonen_sql.analysis.association_rules.rules import create_ranked_rules
 from toivonen_sql.analysis.itemsets import get_labels
-from toivonen_sql.analysis.rule_options import RuleOptions
-from toivonen_sql.analysis.rules import create_ranked_rules
 from toivonen_sql.database.session import open_session
 from toivonen_sql.errors import ExplosionError
 from toivonen_sql.export.formatting import build_display_names, format_number

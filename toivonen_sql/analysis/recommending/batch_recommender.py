@@ -8,14 +8,14 @@ lazy import numpy as np
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
-from toivonen_sql.analysis.categorical_columns import CategoricalColumns
+from toivonen_sql.analysis.association_rules.options import RecommendationOptions, RuleOptions
+from toivonen_sql.analysis.association_rules.rules import FIXED_JOIN_ORDER
 from toivonen_sql.analysis.comparison_dataset import ComparisonDataset
-from toivonen_sql.analysis.recommendation_rules import create_recommendation_rules
-from toivonen_sql.analysis.rule_options import RecommendationOptions, RuleOptions
-from toivonen_sql.analysis.rules import FIXED_JOIN_ORDER
+from toivonen_sql.analysis.recommending.categorical_columns import CategoricalColumns
+from toivonen_sql.analysis.recommending.recommendation_rules import create_recommendation_rules
 from toivonen_sql.baskets.segments import get_segment_ids
-from toivonen_sql.database.arrow_utils import add_row_index, split_list_array
-from toivonen_sql.database.numpy_utils import to_numpy
+from toivonen_sql.utilities.arrow_arrays import add_row_index, split_list_array
+from toivonen_sql.utilities.numpy_arrays import to_numpy
 
 # The joins of one batch of baskets must not spill under the default memory limit.
 _RESERVED_BYTES = 768 << 20

@@ -6,8 +6,8 @@ from functools import cached_property
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
-from toivonen_sql.database.arrow_utils import add_row_index, build_integer_array
 from toivonen_sql.mining.result_data import ResultData
+from toivonen_sql.utilities.arrow_arrays import add_row_index, build_integer_array
 
 
 class CategoricalColumns:

@@ -15,16 +15,19 @@ from typing import Any
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
-from toivonen_sql.analysis.categorical_columns import CategoricalColumns
-from toivonen_sql.analysis.recommendation_rules import create_recommendation_rules, decode_recommendations
-from toivonen_sql.analysis.rule_options import RecommendationOptions, RuleOptions
+from toivonen_sql.analysis.association_rules.options import RecommendationOptions, RuleOptions
+from toivonen_sql.analysis.recommending.categorical_columns import CategoricalColumns
+from toivonen_sql.analysis.recommending.recommendation_rules import (
+    create_recommendation_rules,
+    decode_recommendations,
+)
 from toivonen_sql.baskets.item_dictionary import ItemDictionary
 from toivonen_sql.baskets.segments import find_segment_id
-from toivonen_sql.database.arrow_utils import build_integer_array, combine_chunks
 from toivonen_sql.database.session import Session, open_session
 from toivonen_sql.errors import OptionError, format_values
 from toivonen_sql.mining.result_data import ResultData
 from toivonen_sql.options import to_tuple
+from toivonen_sql.utilities.arrow_arrays import build_integer_array, combine_chunks
 
 _MAX_CACHED_INDEXES = 4
 

@@ -5,12 +5,12 @@ from typing import Any
 
 lazy import pyarrow as pa
 
-from toivonen_sql.analysis.batch_recommender import BatchRecommender
+from toivonen_sql.analysis.association_rules.options import RecommendationOptions, RuleOptions
 from toivonen_sql.analysis.comparison_dataset import open_comparison_dataset
-from toivonen_sql.analysis.recommendation_rules import decode_recommendations
-from toivonen_sql.analysis.rule_options import RecommendationOptions, RuleOptions
-from toivonen_sql.database.arrow_utils import combine_chunks, map_list_values
+from toivonen_sql.analysis.recommending.batch_recommender import BatchRecommender
+from toivonen_sql.analysis.recommending.recommendation_rules import decode_recommendations
 from toivonen_sql.mining.result_data import ResultData
+from toivonen_sql.utilities.arrow_arrays import combine_chunks, map_list_values
 
 
 def recommend_all(

@@ -5,17 +5,17 @@ from dataclasses import replace
 
 lazy import pyarrow as pa
 
-from toivonen_sql.analysis.rule_options import RuleOptions
-from toivonen_sql.analysis.rules import create_ranked_rules, decode_rules
+from toivonen_sql.analysis.association_rules.options import RuleOptions
+from toivonen_sql.analysis.association_rules.rules import create_ranked_rules, decode_rules
 from toivonen_sql.baskets.item_dictionary import WILDCARD_SUFFIX
-from toivonen_sql.database.arrow_utils import (
+from toivonen_sql.database.session import Session
+from toivonen_sql.mining.result_data import ResultData
+from toivonen_sql.utilities.arrow_arrays import (
     build_integer_array,
     build_list_array,
     combine_chunks,
     split_list_array,
 )
-from toivonen_sql.database.session import Session
-from toivonen_sql.mining.result_data import ResultData
 
 
 def create_recommendation_rules(

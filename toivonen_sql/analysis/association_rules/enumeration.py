@@ -1,7 +1,7 @@
 """Enumerates the ways to split each itemset into an antecedent and a consequent."""
 
-from toivonen_sql.analysis.rule_limits import RuleLimits
-from toivonen_sql.analysis.rule_options import SIDES, RuleOptions
+from toivonen_sql.analysis.association_rules.limits import RuleLimits
+from toivonen_sql.analysis.association_rules.options import SIDES, RuleOptions
 from toivonen_sql.database.session import Session
 from toivonen_sql.mining.hashed_itemsets import create_hashed_itemsets
 from toivonen_sql.mining.result_data import ResultData

@@ -5,9 +5,9 @@ from typing import Literal
 
 lazy import numpy as np
 
-from toivonen_sql.analysis.search_space import SearchSpace
-from toivonen_sql.database.numpy_utils import to_arrow_table
+from toivonen_sql.analysis.statistics.search_space import SearchSpace
 from toivonen_sql.database.session import Session
+from toivonen_sql.utilities.numpy_arrays import to_arrow_table
 
 _CORRECTION_TEMPLATES = frozendict(bonferroni="significance/bonferroni", bh="significance/benjamini_hochberg")
 CORRECTIONS = tuple(_CORRECTION_TEMPLATES)

@@ -10,7 +10,7 @@ from typing import Any
 lazy import numpy as np
 lazy import pyarrow as pa
 
-from toivonen_sql.database.arrow_utils import combine_chunks, split_list_array
+from toivonen_sql.utilities.arrow_arrays import combine_chunks, split_list_array
 
 type DataType = np.dtype[Any]
 type Vector = np.ndarray[Any, Any]

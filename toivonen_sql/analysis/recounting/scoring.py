@@ -9,14 +9,14 @@ lazy import pyarrow as pa
 
 from toivonen_sql.analysis.comparison_dataset import ComparisonDataset, open_comparison_dataset
 from toivonen_sql.baskets.item_dictionary import ItemDictionary
-from toivonen_sql.database import progress
-from toivonen_sql.database.arrow_utils import add_row_index, build_integer_array, to_table
-from toivonen_sql.database.numpy_utils import to_arrow, to_numpy
 from toivonen_sql.errors import OptionError
 from toivonen_sql.mining.context import create_context
 from toivonen_sql.mining.result_data import ResultData
 from toivonen_sql.mining.support_counting import count_itemsets
 from toivonen_sql.options import to_tuple
+from toivonen_sql.utilities import progress
+from toivonen_sql.utilities.arrow_arrays import add_row_index, build_integer_array, to_table
+from toivonen_sql.utilities.numpy_arrays import to_arrow, to_numpy
 
 
 def score(data: ResultData, source: Any, options: Mapping[str, Any]) -> ResultData:

@@ -7,16 +7,16 @@ from contextlib import ExitStack
 
 lazy import pyarrow as pa
 
-from toivonen_sql.analysis.rule_correction import correct_rule_p_values
-from toivonen_sql.analysis.rule_enumeration import create_enumerated_rules, create_rule_itemsets
-from toivonen_sql.analysis.rule_improvement import filter_improving_rules
-from toivonen_sql.analysis.rule_limits import fetch_rule_limits
-from toivonen_sql.analysis.rule_options import SIDES, RuleOptions
-from toivonen_sql.analysis.rule_ranking import create_sorted_rules
-from toivonen_sql.analysis.significance import add_p_values
-from toivonen_sql.database.parallel import map_in_parallel
+from toivonen_sql.analysis.association_rules.correction import correct_rule_p_values
+from toivonen_sql.analysis.association_rules.enumeration import create_enumerated_rules, create_rule_itemsets
+from toivonen_sql.analysis.association_rules.improvement import filter_improving_rules
+from toivonen_sql.analysis.association_rules.limits import fetch_rule_limits
+from toivonen_sql.analysis.association_rules.options import SIDES, RuleOptions
+from toivonen_sql.analysis.association_rules.ranking import create_sorted_rules
+from toivonen_sql.analysis.statistics.significance import add_p_values
 from toivonen_sql.database.session import Session, open_session
 from toivonen_sql.mining.result_data import ResultData
+from toivonen_sql.utilities.parallel import map_in_parallel
 
 _COUNT_COLUMNS = ("antecedent_count", "consequent_count", "basket_count")
 _RULES_TABLE = "rules"

@@ -5,14 +5,14 @@ import re
 lazy import duckdb
 lazy import pyarrow as pa
 
+from toivonen_sql.analysis.association_rules.limits import fetch_rule_limits
+from toivonen_sql.analysis.association_rules.options import SIDES, RuleOptions
 from toivonen_sql.analysis.itemsets import add_label_columns
-from toivonen_sql.analysis.rule_limits import fetch_rule_limits
-from toivonen_sql.analysis.rule_options import SIDES, RuleOptions
-from toivonen_sql.database.arrow_utils import add_row_index
 from toivonen_sql.database.failures import is_interruption, is_resource_exhaustion
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import OptionError, summarize_error
 from toivonen_sql.mining.result_data import ResultData
+from toivonen_sql.utilities.arrow_arrays import add_row_index
 
 _STRING_LITERAL = re.compile(r"'((?:[^']|'')*)'")
 # The columns that exist only under an option.

@@ -11,8 +11,8 @@ lazy import pyarrow.compute as pc
 
 from toivonen_sql.analysis.comparison_dataset import open_comparison_source
 from toivonen_sql.analysis.inherited_options import explain_inherited_options
-from toivonen_sql.analysis.negative_border import fetch_stored_candidates, find_long_border
-from toivonen_sql.analysis.verification import (
+from toivonen_sql.analysis.recounting.negative_border import fetch_stored_candidates, find_long_border
+from toivonen_sql.analysis.recounting.verification import (
     create_checked_itemsets,
     require_negative_border,
     summarize_segments,
@@ -20,12 +20,6 @@ from toivonen_sql.analysis.verification import (
 from toivonen_sql.baskets.dataset import Dataset
 from toivonen_sql.baskets.item_dictionary import WILDCARD_SUFFIX, ItemDictionary
 from toivonen_sql.baskets.store import BasketStore
-from toivonen_sql.database.arrow_utils import (
-    add_row_index,
-    build_list_array,
-    build_string_array,
-    combine_chunks,
-)
 from toivonen_sql.database.failures import is_interruption, is_resource_exhaustion
 from toivonen_sql.database.session import Session
 from toivonen_sql.database.templates import render_sql
@@ -37,6 +31,12 @@ from toivonen_sql.mining.support_counting import count_itemsets
 from toivonen_sql.options import ItemsetConstraints, to_float
 from toivonen_sql.sources import source_sql
 from toivonen_sql.sources.input_options import InputOptions
+from toivonen_sql.utilities.arrow_arrays import (
+    add_row_index,
+    build_list_array,
+    build_string_array,
+    combine_chunks,
+)
 
 
 def build_verification_sql(data: ResultData, source: str | Path | None, options: Mapping[str, Any]) -> str:

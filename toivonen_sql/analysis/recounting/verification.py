@@ -7,18 +7,18 @@ from typing import Any
 lazy import pyarrow as pa
 
 from toivonen_sql.analysis.comparison_dataset import ComparisonDataset, open_comparison_dataset
-from toivonen_sql.database.arrow_utils import (
+from toivonen_sql.database.session import Session
+from toivonen_sql.errors import OptionError, format_count
+from toivonen_sql.mining.context import MiningContext, build_threshold_table, create_context
+from toivonen_sql.mining.result_data import ResultData
+from toivonen_sql.mining.support_counting import count_itemsets, iter_verification_passes
+from toivonen_sql.utilities.arrow_arrays import (
     Table,
     add_row_index,
     build_integer_array,
     build_list_array,
     build_string_scalar,
 )
-from toivonen_sql.database.session import Session
-from toivonen_sql.errors import OptionError, format_count
-from toivonen_sql.mining.context import MiningContext, build_threshold_table, create_context
-from toivonen_sql.mining.result_data import ResultData
-from toivonen_sql.mining.support_counting import count_itemsets, iter_verification_passes
 
 
 @dataclass(frozen=True)

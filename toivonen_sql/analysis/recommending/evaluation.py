@@ -8,15 +8,15 @@ from typing import Any
 
 lazy import pyarrow as pa
 
-from toivonen_sql.analysis.batch_recommender import BatchRecommender
+from toivonen_sql.analysis.association_rules.options import RecommendationOptions, RuleOptions
 from toivonen_sql.analysis.comparison_dataset import ComparisonDataset, open_comparison_dataset
-from toivonen_sql.analysis.mined_baskets import has_mined_baskets
-from toivonen_sql.analysis.rule_options import RecommendationOptions, RuleOptions
-from toivonen_sql.database.arrow_utils import add_row_index, build_integer_array
+from toivonen_sql.analysis.recommending.batch_recommender import BatchRecommender
+from toivonen_sql.analysis.recommending.mined_baskets import has_mined_baskets
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import InputError, format_count
 from toivonen_sql.mining.result_data import ResultData
 from toivonen_sql.options import validate_integer
+from toivonen_sql.utilities.arrow_arrays import add_row_index, build_integer_array
 
 # The number of baskets by the rank of their first hit. None is for those with recommendations but no hit.
 type HitCounts = Counter[int | None]

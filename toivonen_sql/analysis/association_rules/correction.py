@@ -1,8 +1,8 @@
 """Corrects the p-values of rules for the search that found them."""
 
-from toivonen_sql.analysis.rule_options import RuleOptions
-from toivonen_sql.analysis.search_space import ItemCounts, build_rule_space
-from toivonen_sql.analysis.significance import add_adjusted_p_values
+from toivonen_sql.analysis.association_rules.options import RuleOptions
+from toivonen_sql.analysis.statistics.search_space import ItemCounts, build_rule_space
+from toivonen_sql.analysis.statistics.significance import add_adjusted_p_values
 from toivonen_sql.database.session import Session
 from toivonen_sql.mining.result_data import ResultData
 

@@ -7,7 +7,7 @@ from decimal import Decimal
 from numbers import Real
 from typing import Any
 
-from toivonen_sql.analysis.significance import CORRECTIONS
+from toivonen_sql.analysis.statistics.significance import CORRECTIONS
 from toivonen_sql.errors import OptionError
 from toivonen_sql.options import (
     to_float,

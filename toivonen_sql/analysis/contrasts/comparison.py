@@ -4,14 +4,14 @@ from dataclasses import replace
 
 lazy import pyarrow as pa
 
-from toivonen_sql.analysis.rule_correction import correct_rule_p_values
-from toivonen_sql.analysis.rule_options import MEASURES, RuleOptions
-from toivonen_sql.analysis.rules import create_measured_rules, select_rules
-from toivonen_sql.analysis.significance import ContingencyColumns, add_p_values
-from toivonen_sql.database.arrow_utils import add_row_index
+from toivonen_sql.analysis.association_rules.correction import correct_rule_p_values
+from toivonen_sql.analysis.association_rules.options import MEASURES, RuleOptions
+from toivonen_sql.analysis.association_rules.rules import create_measured_rules, select_rules
+from toivonen_sql.analysis.statistics.significance import ContingencyColumns, add_p_values
 from toivonen_sql.database.session import open_session
 from toivonen_sql.errors import OptionError
 from toivonen_sql.mining.result_data import ResultData
+from toivonen_sql.utilities.arrow_arrays import add_row_index
 
 _COMPARED_MEASURES = ("count", "support", "confidence", "lift")
 # The antecedent's baskets, by source and by whether they contain the consequent.

@@ -3,7 +3,7 @@
 A generalization of a rule has the same consequent and a proper subset of its antecedent.
 """
 
-from toivonen_sql.analysis.rule_limits import RuleLimits
+from toivonen_sql.analysis.association_rules.limits import RuleLimits
 from toivonen_sql.database.session import Session
 
 # With antecedents this short on average, comparing with all generalizations costs no more than a prefilter.

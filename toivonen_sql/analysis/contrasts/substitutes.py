@@ -9,18 +9,22 @@ from typing import Any
 lazy import pyarrow as pa
 
 from toivonen_sql.analysis.itemsets import add_label_columns
-from toivonen_sql.analysis.search_space import SearchSpace
-from toivonen_sql.analysis.significance import ContingencyColumns, add_adjusted_p_values, add_p_values
+from toivonen_sql.analysis.statistics.search_space import SearchSpace
+from toivonen_sql.analysis.statistics.significance import (
+    ContingencyColumns,
+    add_adjusted_p_values,
+    add_p_values,
+)
 from toivonen_sql.baskets.dataset import Dataset
 from toivonen_sql.baskets.item_dictionary import ItemDictionary
 from toivonen_sql.baskets.store import BasketStore
-from toivonen_sql.database.arrow_utils import add_row_index, build_string_scalar
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import ExplosionError, OptionError
 from toivonen_sql.mining.context import MiningContext, create_context
 from toivonen_sql.mining.result_data import ItemDecoder
 from toivonen_sql.mining.support_counting import count_expected_pairs
 from toivonen_sql.options import ItemsetConstraints, to_float, to_tuple, validate_integer
+from toivonen_sql.utilities.arrow_arrays import add_row_index, build_string_scalar
 
 MAX_PAIRS = 10_000_000
 _TEST_COLUMNS = ContingencyColumns(row_total="lower_count", column_total="higher_count")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from math import comb
 
-from toivonen_sql.analysis.rule_options import MAX_RULES, RuleOptions
+from toivonen_sql.analysis.association_rules.options import MAX_RULES, RuleOptions
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import ExplosionError
 

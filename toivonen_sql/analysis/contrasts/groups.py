@@ -5,8 +5,12 @@ from typing import Any
 lazy import pyarrow as pa
 
 from toivonen_sql.analysis.itemsets import add_label_columns
-from toivonen_sql.analysis.search_space import build_itemset_space
-from toivonen_sql.analysis.significance import ContingencyColumns, add_adjusted_p_values, add_p_values
+from toivonen_sql.analysis.statistics.search_space import build_itemset_space
+from toivonen_sql.analysis.statistics.significance import (
+    ContingencyColumns,
+    add_adjusted_p_values,
+    add_p_values,
+)
 from toivonen_sql.baskets.dataset import Dataset
 from toivonen_sql.baskets.segments import find_segment_id
 from toivonen_sql.baskets.store import BasketStore

@@ -1,0 +1,1 @@
+"""Compares counts: of two results, of two groups, or with those that independence predicts."""

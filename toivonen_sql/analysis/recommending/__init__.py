@@ -1,0 +1,1 @@
+"""Recommends items from rules, and evaluates the recommendations."""

@@ -1,0 +1,1 @@
+"""Counts a result's itemsets in other baskets, to score or to verify it."""

@@ -1,0 +1,1 @@
+"""Significance tests, and their correction for the size of the search."""

@@ -1,0 +1,1 @@
+"""Arrays, batches, threads and progress. Nothing here knows about baskets or DuckDB."""
