@@ -57,6 +57,23 @@ class ItemDictionary:
             **({} if self.item_values is None else {"item_values": self.item_values}),
         )
 
+    @property
+    def item_rows(self) -> pa.Table:
+        """item, value, label"""
+        return add_row_index(self.items, "item")
+
+    @property
+    def segment_rows(self) -> pa.Table:
+        """segment, and the columns of `segments`"""
+        return add_row_index(self.segments, "segment")
+
+    def fetch_ancestors(self, session: Session) -> pa.Table:
+        """Return item, ancestor: the pairs that no itemset contains."""
+        if self.hierarchy is None:
+            return pa.table(dict.fromkeys(["item", "ancestor"], pa.nulls(0, pa.int32())))
+        self._register_memberships(session)
+        return session.fetch_table("0_baskets/item_ancestors")
+
     def lookup_item_ids(self, session: Session, values: pa.Array) -> pa.Int32Array:
         """Return the id of each of `values`, or null. They match as text, and the number 7 matches 7.0."""
         is_numeric = pa.repeat(build_integer_scalar(is_number(values.type)), len(values))

@@ -63,6 +63,11 @@ class ResultData(ItemDecoder):
         self.dictionary.register_tables(session)
         session.register_tables(itemsets=add_row_index(self.itemsets, "itemset_index"))
 
+    @property
+    def itemset_rows(self) -> pa.Table:
+        """itemset_index, and the columns of `itemsets`"""
+        return add_row_index(self.itemsets, "itemset_index")
+
     @cached_property
     def itemset_values(self) -> pa.ListArray:
         return self.decode_items(self.itemsets["items"])
