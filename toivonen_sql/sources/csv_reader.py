@@ -66,7 +66,7 @@ def open_text_file(session: Session, file: InputFile, options: InputOptions) -> 
 def _open_lines(csv_file: CsvFile) -> TableReader:
     """Read rows of any length as lists, unless some cells have to be told apart by their column."""
     options, header = csv_file.options, csv_file.header
-    key_names = [*options.basket, *options.by]
+    key_names = options.key_columns
     prefix, numbered_names = find_numbered_names(csv_file.first_row if header.is_present else ())
     # A blank first cell names an index. Any other blank cell is padding.
     other_names = {*csv_file.first_row[:1], *filter(None, csv_file.first_row)}.difference(numbered_names)

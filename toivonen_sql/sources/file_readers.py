@@ -94,6 +94,7 @@ def _remove_partition_keys(input_options: InputOptions, file: InputFile) -> Inpu
         input_options,
         basket=basket,
         by=remove_keys(input_options.by),
+        attributes=remove_keys(input_options.attributes),
         columns=remove_keys(input_options.columns),
     )
 

@@ -77,6 +77,11 @@ class InputOptions:
         self._validate_combination()
 
     @property
+    def key_columns(self) -> list[str]:
+        """The columns that identify or describe a basket, and so hold no items."""
+        return list(dict.fromkeys([*self.basket, *self.by, *self.attributes]))
+
+    @property
     def named_columns(self) -> list[str]:
         """The columns that the source must have."""
         names = [

@@ -50,7 +50,7 @@ def find_unnamed_columns(reader: TableReader, options: InputOptions) -> list[str
 def _resolve_names(reader: TableReader, options: InputOptions) -> InputOptions:
     names: dict[str, Any] = {}
     try:
-        for option in ("basket", "by", "columns", "value"):
+        for option in ("basket", "by", "attributes", "columns", "value"):
             names[option] = tuple(dict.fromkeys(map(reader.resolve_column, getattr(options, option))))
         for option in ("item", "items", "label"):
             names[option] = (name := getattr(options, option)) and reader.resolve_column(name)
@@ -63,7 +63,7 @@ def _resolve_names(reader: TableReader, options: InputOptions) -> InputOptions:
 
 def _get_free_columns(reader: TableReader, options: InputOptions) -> list[str]:
     """Return the columns that are neither a key nor the index that pandas and R write."""
-    keys = {*options.basket, *options.by}
+    keys = set(options.key_columns)
     return [
         name
         for index, name in enumerate(reader.column_names)

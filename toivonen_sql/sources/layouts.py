@@ -40,7 +40,7 @@ _BOOLEANS_PER_CELL = 8
 
 
 class BasketRowStream:
-    """Batches with the columns basket_0..., by_0..., and either item (label, value) or items (label).
+    """Batches with basket_0..., by_0..., attribute_0..., and either item (label, value) or items (label).
 
     With `numbers_rows`, baskets that have no id and are filtered by `where` have ROW_NUMBER_COLUMN too.
     """
@@ -117,6 +117,7 @@ class BasketRowStream:
         if ROW_NUMBER_COLUMN in batch.schema.names:
             names[ROW_NUMBER_COLUMN] = ROW_NUMBER_COLUMN
         names |= {f"by_{index}": name for index, name in enumerate(options.by)}
+        names |= {f"attribute_{index}": name for index, name in enumerate(options.attributes)}
         columns = {role: canonicalize_array(_get_scalar_column(batch, name)) for role, name in names.items()}
         if options.item:
             columns["item"] = _get_scalar_column(batch, options.item)

@@ -93,7 +93,7 @@ def _render_baskets(options: InputOptions, **arguments: Any) -> str:
     return render_sql(
         "verification_sql/_source_baskets",
         options=vars(options),
-        key_columns=sorted({*options.basket, *options.by}),
+        key_columns=sorted(options.key_columns),
         index_name_pattern=UNNAMED_COLUMN.pattern,
         present_marks=sorted(PRESENT_MARKS),
         absent_marks=sorted(ABSENT_MARKS - {""} | {"0.0"}),
