@@ -14,7 +14,7 @@ from toivonen_sql import OptionError, Result, load, mine
 from toivonen_sql.analysis.association_rules.options import RuleOptions
 from toivonen_sql.analysis.contrasts.substitutes import SubstituteOptions
 from toivonen_sql.options import ItemsetConstraints, ResourceOptions, SamplingOptions
-from toivonen_sql.parameters import AS_MINED, get_parameter_descriptions
+from toivonen_sql.parameters import get_parameter_descriptions
 from toivonen_sql.sources.input_options import InputOptions
 
 PUBLIC_CALLS = [
@@ -68,7 +68,7 @@ def test_signature_has_each_field_of_its_record_with_the_same_default(call, reco
     expected = {
         field.name: None if field.default in ((), MISSING) else field.default
         for field in fields(record)
-        if field.name != "inferred"
+        if field.name not in ("inferred", "attributes")
     }
     assert expected.items() <= get_defaults(call).items()
 
@@ -76,8 +76,8 @@ def test_signature_has_each_field_of_its_record_with_the_same_default(call, reco
 @pytest.mark.parametrize("method", SOURCE_METHODS, ids=get_call_name)
 def test_another_source_is_read_as_the_mined_one_by_default(method):
     names = {field.name for field in fields(InputOptions) + fields(ResourceOptions)}
-    names -= {"inferred", "label", "value", "levels", "ignore_case"}
-    assert dict.fromkeys(names, AS_MINED).items() <= get_defaults(method).items()
+    names -= {"inferred", "attributes", "label", "value", "levels", "ignore_case"}
+    assert dict.fromkeys(names, ...).items() <= get_defaults(method).items()
 
 
 def test_mistyped_keyword_gets_a_suggestion():

@@ -15,8 +15,8 @@ SQL_FILES = {
 # A module may import from its own layer and the earlier ones. The empty name is the package itself.
 LAYERS = [
     *("errors", "options", "utilities", "database", "sources", "counting", "baskets", "spark", "reading"),
-    *("mining", "analysis", "export", "parameters", "basket_set", "result", "preview", "macros", "api"),
-    *("", "cli", "__main__"),
+    *("mining", "analysis", "export", "keywords", "parameters", "basket_set", "result", "preview"),
+    *("macros", "api", "", "cli", "__main__"),
 ]
 
 

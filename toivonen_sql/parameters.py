@@ -1,4 +1,4 @@
-"""Describes and checks the parameters of the public calls.
+"""Gives each public call its full signature and docstring, and checks its keywords.
 
 Each description is written once: in the field of an option record, or here. Docstrings and the
 command's help both take it from there.
@@ -7,11 +7,11 @@ command's help both take it from there.
 import functools
 import inspect
 import textwrap
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import fields
-from typing import Any
-
-lazy import duckdb
+from annotationlib import Format
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import Field, fields
+from inspect import Parameter
+from typing import Any, ReadOnly, Required, get_args, get_origin
 
 from toivonen_sql.analysis.association_rules.options import FALLBACKS, SIDES, RuleOptions
 from toivonen_sql.analysis.statistics.significance import CORRECTIONS
@@ -23,20 +23,10 @@ from toivonen_sql.options import (
     ResourceOptions,
     SamplingOptions,
     build_options,
+    get_field_names,
     reject_unknown_options,
 )
 from toivonen_sql.sources.input_options import LAYOUTS, InputOptions
-
-# The default of an option that keeps the value with which the result was mined. None resets the option.
-AS_MINED = sentinel("AS_MINED")
-
-type Override[T] = T | AS_MINED | None
-# One name, or a collection of them.
-type Names = str | Iterable[str]
-# One item, or a collection of them. Items may have any type.
-type Items = Any
-type Connection = duckdb.DuckDBPyConnection
-type Tracer = Callable[[str], object]
 
 CHOICES = frozendict(
     layout=LAYOUTS,
@@ -48,16 +38,12 @@ CHOICES = frozendict(
 )
 
 _DOCSTRING_WIDTH = 100
+_SHARED_RECORDS = (
+    InputOptions, HierarchySource, ItemsetConstraints, RuleOptions, SamplingOptions, ResourceOptions
+)  # fmt: skip
+_INHERITED_NAMES = frozenset(get_field_names(InputOptions, ResourceOptions))
 
-
-def get_field_descriptions(*records: Any) -> dict[str, str]:
-    return {field.name: field.doc for record in records for field in fields(record) if field.doc}
-
-
-SHARED_DESCRIPTIONS = frozendict(
-    get_field_descriptions(
-        InputOptions, HierarchySource, ItemsetConstraints, RuleOptions, SamplingOptions, ResourceOptions
-    ),
+_SHARED_DESCRIPTIONS = frozendict(
     source="A path, glob, directory or list of paths; a DuckDB relation; an Arrow, pandas, Polars or Spark "
     "table; an iterable of baskets; or the name of a table in `connection` or `database`.",
     query="A SELECT statement to read instead of a source.",
@@ -75,29 +61,36 @@ SHARED_DESCRIPTIONS = frozendict(
 )
 
 
-def describe_parameters[**P, R](**descriptions: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
-    """Add every parameter to the docstring of a call, and make an unknown keyword an OptionError.
+def describe_parameters[**P, R](
+    *records: Any, **descriptions: str
+) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """List every parameter in the signature and docstring of a call, and make another an OptionError.
 
-    `descriptions` covers the parameters that have no shared description, or another meaning in this call.
+    Each key of `**options: Unpack[...]` is listed with the default and the description of its field. The
+    call receives only the keywords that were given. `records` and `descriptions` cover the parameters
+    that are particular to the call. Its annotations are evaluated, so they name `Table`, not `pa.Table`.
     """
+    record_fields = _index_fields(*_SHARED_RECORDS, *records)
+
+    def get_description(name: str) -> str:
+        return descriptions.get(name) or _SHARED_DESCRIPTIONS.get(name) or record_fields[name].doc or ""
 
     def wrap_function(function: Callable[P, R]) -> Callable[P, R]:
-        # inspect.signature would evaluate the annotations, and so import DuckDB and Arrow.
-        code = function.__code__
-        names = [
-            name for name in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount] if name != "self"
-        ]
-        described = {name: descriptions.get(name) or SHARED_DESCRIPTIONS.get(name, "") for name in names}
+        signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
+        parameters = list(_expand_parameters(signature.parameters, record_fields))
+        names = [parameter.name for parameter in parameters if parameter.name != "self"]
+        described = {name: get_description(name) for name in names}
 
         @functools.wraps(function)
         def call_function(*arguments: P.args, **keywords: P.kwargs) -> R:
             reject_unknown_options(keywords, names)
             return function(*arguments, **keywords)
 
-        call_function.__doc__ = (
-            f"{inspect.cleandoc(function.__doc__ or '')}\n\nArgs:\n{_format_entries(described)}"
+        entries = "\n".join(_format_entry(name, text) for name, text in described.items())
+        call_function.__doc__ = f"{inspect.cleandoc(function.__doc__ or '')}\n\nArgs:\n{entries}"
+        vars(call_function).update(
+            __signature__=signature.replace(parameters=parameters), parameter_descriptions=described
         )
-        vars(call_function)["parameter_descriptions"] = described
         return call_function
 
     return wrap_function
@@ -109,23 +102,46 @@ def get_parameter_descriptions(call: Callable[..., object]) -> Mapping[str, str]
     return descriptions
 
 
-def get_parameter_defaults(call: Callable[..., object]) -> Mapping[str, object]:
-    function = inspect.unwrap(call)
-    positional_names = function.__code__.co_varnames[: function.__code__.co_argcount]
-    positional_defaults = zip(reversed(positional_names), reversed(function.__defaults__ or ()), strict=False)
-    return dict(positional_defaults) | (function.__kwdefaults__ or {})
-
-
 def validate_rule_arguments(arguments: Mapping[str, Any]) -> None:
     """Raise now the OptionError that `Result.rules` would raise after mining."""
     build_options(RuleOptions, arguments)
 
 
-def _format_entries(descriptions: Mapping[str, str]) -> str:
-    entries = (f"    {name}: {description}" for name, description in descriptions.items())
-    return "\n".join(
-        entry
-        if len(entry) <= _DOCSTRING_WIDTH
-        else textwrap.fill(entry, _DOCSTRING_WIDTH, subsequent_indent=" " * 8)
-        for entry in entries
-    )
+@functools.cache
+def _index_fields(*records: Any) -> Mapping[str, Field[Any]]:
+    return {field.name: field for record in records for field in fields(record)}
+
+
+def _expand_parameters(
+    parameters: Mapping[str, Parameter], record_fields: Mapping[str, Field[Any]]
+) -> Iterator[Parameter]:
+    """Yield `parameters`, with one for each key in place of `**options`."""
+    for parameter in parameters.values():
+        if parameter.kind is not Parameter.VAR_KEYWORD:
+            yield parameter
+            continue
+        (keywords,) = get_args(parameter.annotation)
+        for name, annotation in keywords.__annotations__.items():
+            if name in keywords.__required_keys__:
+                default: Any = Parameter.empty
+            elif "self" in parameters and name in _INHERITED_NAMES:
+                # The value is that with which the result was mined.
+                default = ...
+            else:
+                default = record_fields[name].default if name in record_fields else None
+            yield _build_keyword(name, annotation, None if default == () else default)
+
+
+@functools.cache
+def _build_keyword(name: str, annotation: Any, default: Any) -> Parameter:
+    if get_origin(annotation) in (ReadOnly, Required):
+        (annotation,) = get_args(annotation)
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+@functools.cache
+def _format_entry(name: str, description: str) -> str:
+    entry = f"    {name}: {description}"
+    if len(entry) <= _DOCSTRING_WIDTH:
+        return entry
+    return textwrap.fill(entry, _DOCSTRING_WIDTH, subsequent_indent=" " * 8)

@@ -1,17 +1,12 @@
-"""The public interface of a result. Each method delegates to a module of analysis/ or export/.
-
-Each signature lists its options group by group, and `locals()` passes them to the option records.
-"""
+"""The public interface of a result. Each method delegates to a module of analysis/ or export/."""
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
-
-lazy import pyarrow as pa
+from typing import Any, Unpack
 
 from toivonen_sql.analysis import itemsets
 from toivonen_sql.analysis.association_rules import rules
-from toivonen_sql.analysis.association_rules.options import MAX_RULES, RecommendationOptions, RuleOptions
+from toivonen_sql.analysis.association_rules.options import RecommendationOptions, RuleOptions
 from toivonen_sql.analysis.contrasts.comparison import compare_rules
 from toivonen_sql.analysis.recommending import evaluation, recommendations
 from toivonen_sql.analysis.recommending.evaluation import Evaluation
@@ -25,32 +20,37 @@ from toivonen_sql.export import formatting, serialization, table_export
 from toivonen_sql.export.destination import Destination, InputFiles, PathLike, collect_input_files
 from toivonen_sql.export.file_export import write_table, write_text
 from toivonen_sql.export.formatting import SHOWN_ROWS
+from toivonen_sql.keywords import (
+    Fraction,
+    Items,
+    MatchKeywords,
+    Names,
+    ReadKeywords,
+    RecommendAllKeywords,
+    RecommendationKeywords,
+    RuleFilterKeywords,
+    RuleKeywords,
+    ScoreKeywords,
+    VerifyKeywords,
+)
 from toivonen_sql.mining.result_data import LABEL_COLUMNS, ResultData
 from toivonen_sql.mining.statistics import Report
 from toivonen_sql.options import ResourceOptions, build_options, get_field_names, to_tuple
-from toivonen_sql.parameters import (
-    AS_MINED,
-    Connection,
-    Items,
-    Names,
-    Override,
-    Tracer,
-    describe_parameters,
-    get_field_descriptions,
-)
+from toivonen_sql.parameters import describe_parameters
 from toivonen_sql.sources import Source
-from toivonen_sql.sources.input_options import Bins, InputOptions
+from toivonen_sql.sources.duckdb_relations import Connection
+from toivonen_sql.sources.input_options import InputOptions
+from toivonen_sql.utilities.arrow_arrays import Table
 lazy from toivonen_sql.export.html_report import charts, render
 
 _SEGMENT_DESCRIPTION = "If the result was mined with `by`: a value for each of those columns."
-_RECOMMENDATION_DESCRIPTIONS = get_field_descriptions(RecommendationOptions)
 
 
 class Result:
     """The frequent itemsets of a set of baskets, and the evidence that none is missing.
 
-    A method that takes a `source` reads it with the options of the mined source. Pass an option to
-    change it, or None to reset it: `where=None` drops the condition.
+    A method that takes a `source` reads it with the options of the mined source. Their defaults are
+    shown as `...`. Pass an option to change it, or None to unset it: `where=None` drops the condition.
 
     Attributes:
         itemsets: An Arrow table of any `by` columns, items, length, count and support.
@@ -60,7 +60,7 @@ class Result:
         self._data = data
         self._inputs = inputs or InputFiles(frozenset(data.input_files))
         self._recommender = Recommender(data)
-        self.itemsets: pa.Table = itemsets.list_itemsets(data)
+        self.itemsets: Table = itemsets.list_itemsets(data)
 
     @property
     def report(self) -> Report:
@@ -73,12 +73,12 @@ class Result:
         return self._data.input_options
 
     @property
-    def segments(self) -> pa.Table:
+    def segments(self) -> Table:
         """Each value of the `by` columns, with its number of baskets and its min_count."""
         return itemsets.list_segments(self._data)
 
     @property
-    def item_values(self) -> pa.Table | None:
+    def item_values(self) -> Table | None:
         """Each item's total_value, and its mean_value per basket that contains it. None without `value`."""
         if (values := self._data.dictionary.item_values) is None:
             return None
@@ -106,211 +106,91 @@ class Result:
         sizes = f"{format_count(len(self), noun)} in {format_count(report.baskets, 'basket')}"
         return f"{sizes}{condition}. {report.proof}"
 
-    def candidates(self) -> pa.Table:
+    def candidates(self) -> Table:
         """Return the final candidates: items, is_border, and count, which is null where a bound sufficed."""
         return list_candidates(self._data)
 
-    def closed(self) -> pa.Table:
+    def closed(self) -> Table:
         """Return the itemsets that have no superset with the same count."""
         return itemsets.list_condensed_itemsets(self._data, "closed")
 
-    def maximal(self) -> pa.Table:
+    def maximal(self) -> Table:
         """Return the itemsets that have no frequent superset."""
         return itemsets.list_condensed_itemsets(self._data, "maximal")
 
-    def generators(self) -> pa.Table:
+    def generators(self) -> Table:
         """Return the itemsets that have no subset with the same count."""
         return itemsets.list_condensed_itemsets(self._data, "generators")
 
     @describe_parameters()
-    def rules(
-        self, min_confidence: float | None = None, *,
-        min_lift: float | None = None, min_improvement: float | None = None,
-        max_antecedent: int | None = None, max_consequent: int | None = None, antecedent: Items = None,
-        consequent: Items = None, level: str | None = None, across: str | None = None,
-        non_redundant: bool = False, having: str | None = None, p_values: bool = False,
-        max_p_value: float | None = None, correction: str | None = None, sort_by: str = "confidence",
-        top: int | None = None, top_per: str | None = None, max_rules: int = MAX_RULES,
-    ) -> pa.Table:  # fmt: skip
+    def rules(self, min_confidence: Fraction | None = None, **options: Unpack[RuleFilterKeywords]) -> Table:
         """Return every association rule that passes the filters, with all its measures."""
-        return rules.list_rules(self._data, build_options(RuleOptions, locals()))
+        rule_options = build_options(RuleOptions, {"min_confidence": min_confidence, **options})
+        return rules.list_rules(self._data, rule_options)
 
     @describe_parameters(
-        basket="The items of one basket.", segment=_SEGMENT_DESCRIPTION, **_RECOMMENDATION_DESCRIPTIONS
+        RecommendationOptions, basket="The items of one basket.", segment=_SEGMENT_DESCRIPTION
     )
     def recommend(
-        self, basket: Items, n: int = 5, *, segment: Any = None,
-        exclude: Items = None, fallback: str | None = None,
-        min_confidence: float | None = None, min_lift: float | None = None,
-        min_improvement: float | None = None, max_antecedent: int | None = None,
-        max_consequent: int | None = None, antecedent: Items = None, consequent: Items = None,
-        level: str | None = None, across: str | None = None, non_redundant: bool = False,
-        having: str | None = None, p_values: bool = False, max_p_value: float | None = None,
-        correction: str | None = None, sort_by: str = "confidence", top: int | None = None,
-        top_per: str | None = None, max_rules: int = MAX_RULES,
-    ) -> pa.Table:  # fmt: skip
+        self, basket: Items, n: int = 5, *, segment: Any = None, **options: Unpack[RecommendationKeywords]
+    ) -> Table:
         """Return the `n` best items to add to `basket`, each with its rule."""
-        return self._recommender.recommend(basket, segment, *_build_recommendation_options(locals()))
+        return self._recommender.recommend(basket, segment, *_build_recommendation_options(n, options))
 
-    @describe_parameters(**_RECOMMENDATION_DESCRIPTIONS)
-    def recommend_all(
-        self, source: Any = None, n: int = 5, *, exclude: Items = None, fallback: str | None = None,
-        min_confidence: float | None = None, min_lift: float | None = None,
-        min_improvement: float | None = None, max_antecedent: int | None = None,
-        max_consequent: int | None = None, antecedent: Items = None, consequent: Items = None,
-        level: str | None = None, across: str | None = None, non_redundant: bool = False,
-        having: str | None = None, p_values: bool = False, max_p_value: float | None = None,
-        correction: str | None = None, sort_by: str = "confidence", top: int | None = None,
-        top_per: str | None = None, max_rules: int = MAX_RULES,
-        query: str | None = None, connection: Connection | None = None, database: PathLike | None = None,
-        basket: Override[Names] = AS_MINED, item: Override[str] = AS_MINED, items: Override[str] = AS_MINED,
-        item_separator: Override[str] = AS_MINED, layout: Override[str] = AS_MINED,
-        columns: Override[Names] = AS_MINED, bins: Override[Bins] = AS_MINED, where: Override[str] = AS_MINED,
-        by: Override[Names] = AS_MINED, encoding: Override[str] = AS_MINED,
-        separator: Override[str] = AS_MINED, header: Override[bool] = AS_MINED,
-        column_names: Override[Names] = AS_MINED, skip_rows: Override[int] = AS_MINED,
-        skip_footer: Override[int] = AS_MINED, sheet: Override[str] = AS_MINED,
-        null_values: Override[Names] = AS_MINED, decimal_separator: Override[str] = AS_MINED,
-        memory_limit: Override[str] = AS_MINED, threads: Override[int] = AS_MINED,
-        progress: Override[bool] = AS_MINED, trace: Override[Tracer] = AS_MINED,
-    ) -> pa.Table:  # fmt: skip
+    @describe_parameters(RecommendationOptions)
+    def recommend_all(self, source: Any = None, n: int = 5, **options: Unpack[RecommendAllKeywords]) -> Table:
         """Return the `n` best items to add to each basket of `source`."""
-        arguments = locals()
         return recommendations.recommend_all(
             self._data,
             source,
-            self._select_source_options(arguments),
-            *_build_recommendation_options(arguments),
+            self._select_source_options(source, options),
+            *_build_recommendation_options(n, options),
         )
 
-    @describe_parameters(seed="The seed that chooses the hidden items.", **_RECOMMENDATION_DESCRIPTIONS)
+    @describe_parameters(RecommendationOptions, seed="The seed that chooses the hidden items.")
     def evaluate_recommendations(
-        self, source: Any = None, n: int = 10, *, seed: int = 0,
-        exclude: Items = None, fallback: str | None = None,
-        min_confidence: float | None = None, min_lift: float | None = None,
-        min_improvement: float | None = None, max_antecedent: int | None = None,
-        max_consequent: int | None = None, antecedent: Items = None, consequent: Items = None,
-        level: str | None = None, across: str | None = None, non_redundant: bool = False,
-        having: str | None = None, p_values: bool = False, max_p_value: float | None = None,
-        correction: str | None = None, sort_by: str = "confidence", top: int | None = None,
-        top_per: str | None = None, max_rules: int = MAX_RULES,
-        query: str | None = None, connection: Connection | None = None, database: PathLike | None = None,
-        basket: Override[Names] = AS_MINED, item: Override[str] = AS_MINED, items: Override[str] = AS_MINED,
-        item_separator: Override[str] = AS_MINED, layout: Override[str] = AS_MINED,
-        columns: Override[Names] = AS_MINED, bins: Override[Bins] = AS_MINED, where: Override[str] = AS_MINED,
-        by: Override[Names] = AS_MINED, encoding: Override[str] = AS_MINED,
-        separator: Override[str] = AS_MINED, header: Override[bool] = AS_MINED,
-        column_names: Override[Names] = AS_MINED, skip_rows: Override[int] = AS_MINED,
-        skip_footer: Override[int] = AS_MINED, sheet: Override[str] = AS_MINED,
-        null_values: Override[Names] = AS_MINED, decimal_separator: Override[str] = AS_MINED,
-        memory_limit: Override[str] = AS_MINED, threads: Override[int] = AS_MINED,
-        progress: Override[bool] = AS_MINED, trace: Override[Tracer] = AS_MINED,
-    ) -> Evaluation:  # fmt: skip
+        self, source: Any = None, n: int = 10, *, seed: int = 0, **options: Unpack[RecommendAllKeywords]
+    ) -> Evaluation:
         """Hide one item of each basket of `source`, and measure how often the `n` best items include it."""
-        arguments = locals()
         return evaluation.evaluate_recommendations(
             self._data,
             source,
-            self._select_source_options(arguments),
-            *_build_recommendation_options(arguments),
+            self._select_source_options(source, options),
+            *_build_recommendation_options(n, options),
             seed,
         )
 
     @describe_parameters(items="The items that a basket must contain.")
-    def baskets(
-        self, items: Items, source: Any = None, *,
-        query: str | None = None, connection: Connection | None = None, database: PathLike | None = None,
-        basket: Override[Names] = AS_MINED, item: Override[str] = AS_MINED,
-        item_separator: Override[str] = AS_MINED, layout: Override[str] = AS_MINED,
-        columns: Override[Names] = AS_MINED, bins: Override[Bins] = AS_MINED, where: Override[str] = AS_MINED,
-        by: Override[Names] = AS_MINED, encoding: Override[str] = AS_MINED,
-        separator: Override[str] = AS_MINED, header: Override[bool] = AS_MINED,
-        column_names: Override[Names] = AS_MINED, skip_rows: Override[int] = AS_MINED,
-        skip_footer: Override[int] = AS_MINED, sheet: Override[str] = AS_MINED,
-        null_values: Override[Names] = AS_MINED, decimal_separator: Override[str] = AS_MINED,
-        memory_limit: Override[str] = AS_MINED, threads: Override[int] = AS_MINED,
-        progress: Override[bool] = AS_MINED, trace: Override[Tracer] = AS_MINED,
-    ) -> pa.Table:  # fmt: skip
+    def baskets(self, items: Items, source: Any = None, **options: Unpack[MatchKeywords]) -> Table:
         """Return the id, or else the number, of each basket of `source` that contains all `items`."""
-        options = self._select_source_options(locals() | {"items": AS_MINED})
-        return scoring.find_baskets(self._data, items, source, options)
+        return scoring.find_baskets(self._data, items, source, self._select_source_options(source, options))
 
     @describe_parameters()
-    def score(
-        self, source: Any = None, *,
-        query: str | None = None, connection: Connection | None = None, database: PathLike | None = None,
-        basket: Override[Names] = AS_MINED, item: Override[str] = AS_MINED, items: Override[str] = AS_MINED,
-        item_separator: Override[str] = AS_MINED, layout: Override[str] = AS_MINED,
-        columns: Override[Names] = AS_MINED, bins: Override[Bins] = AS_MINED, where: Override[str] = AS_MINED,
-        by: Override[Names] = AS_MINED, encoding: Override[str] = AS_MINED,
-        separator: Override[str] = AS_MINED, header: Override[bool] = AS_MINED,
-        column_names: Override[Names] = AS_MINED, skip_rows: Override[int] = AS_MINED,
-        skip_footer: Override[int] = AS_MINED, sheet: Override[str] = AS_MINED,
-        null_values: Override[Names] = AS_MINED, decimal_separator: Override[str] = AS_MINED,
-        memory_limit: Override[str] = AS_MINED, threads: Override[int] = AS_MINED,
-        progress: Override[bool] = AS_MINED, trace: Override[Tracer] = AS_MINED,
-        engine: Any = None, value: Override[Names] = AS_MINED,
-    ) -> Result:  # fmt: skip
+    def score(self, source: Any = None, **options: Unpack[ScoreKeywords]) -> Result:
         """Count the same itemsets, and so the same rules, in `source`, whether frequent there or not."""
-        data = scoring.score(self._data, source, self._select_source_options(locals()))
+        data = scoring.score(self._data, source, self._select_source_options(source, options))
         return Result(data, self._inputs | InputFiles(frozenset(data.input_files), is_complete=True))
 
     @describe_parameters(scored="The result that this result's `score` returned.")
-    def compare(
-        self, scored: Result, *,
-        min_confidence: float | None = None, min_lift: float | None = None,
-        min_improvement: float | None = None, max_antecedent: int | None = None,
-        max_consequent: int | None = None, antecedent: Items = None, consequent: Items = None,
-        level: str | None = None, across: str | None = None, non_redundant: bool = False,
-        having: str | None = None, p_values: bool = False, max_p_value: float | None = None,
-        correction: str | None = None, sort_by: str = "confidence", top: int | None = None,
-        top_per: str | None = None, max_rules: int = MAX_RULES,
-    ) -> pa.Table:  # fmt: skip
+    def compare(self, scored: Result, **options: Unpack[RuleKeywords]) -> Table:
         """Return the rules of this result, beside their measures in `scored`."""
-        options = build_options(RuleOptions, locals())
+        rule_options = build_options(RuleOptions, options)
         if not isinstance(scored, Result):
             raise OptionError(f"`scored` must be the result of `score`, got {scored!r:.80}.", "scored")
-        return compare_rules(self._data, scored._data, options)
+        return compare_rules(self._data, scored._data, rule_options)
 
     @describe_parameters()
-    def verify(
-        self, source: Any = None, *,
-        query: str | None = None, connection: Connection | None = None, database: PathLike | None = None,
-        basket: Override[Names] = AS_MINED, item: Override[str] = AS_MINED, items: Override[str] = AS_MINED,
-        item_separator: Override[str] = AS_MINED, layout: Override[str] = AS_MINED,
-        columns: Override[Names] = AS_MINED, bins: Override[Bins] = AS_MINED, where: Override[str] = AS_MINED,
-        by: Override[Names] = AS_MINED, encoding: Override[str] = AS_MINED,
-        separator: Override[str] = AS_MINED, header: Override[bool] = AS_MINED,
-        column_names: Override[Names] = AS_MINED, skip_rows: Override[int] = AS_MINED,
-        skip_footer: Override[int] = AS_MINED, sheet: Override[str] = AS_MINED,
-        null_values: Override[Names] = AS_MINED, decimal_separator: Override[str] = AS_MINED,
-        memory_limit: Override[str] = AS_MINED, threads: Override[int] = AS_MINED,
-        progress: Override[bool] = AS_MINED, trace: Override[Tracer] = AS_MINED,
-        engine: Any = None,
-    ) -> Verification:  # fmt: skip
+    def verify(self, source: Any = None, **options: Unpack[VerifyKeywords]) -> Verification:
         """Count the itemsets and their negative border in `source`, to check that the result still holds."""
-        return verification.verify(self._data, source, self._select_source_options(locals()))
+        return verification.verify(self._data, source, self._select_source_options(source, options))
 
     @describe_parameters(source="A path or a glob, or the name of a table.")
-    def verify_sql(
-        self, source: Any = None, *,
-        query: str | None = None, connection: Connection | None = None, database: PathLike | None = None,
-        basket: Override[Names] = AS_MINED, item: Override[str] = AS_MINED, items: Override[str] = AS_MINED,
-        item_separator: Override[str] = AS_MINED, layout: Override[str] = AS_MINED,
-        columns: Override[Names] = AS_MINED, bins: Override[Bins] = AS_MINED, where: Override[str] = AS_MINED,
-        by: Override[Names] = AS_MINED, encoding: Override[str] = AS_MINED,
-        separator: Override[str] = AS_MINED, header: Override[bool] = AS_MINED,
-        column_names: Override[Names] = AS_MINED, skip_rows: Override[int] = AS_MINED,
-        skip_footer: Override[int] = AS_MINED, sheet: Override[str] = AS_MINED,
-        null_values: Override[Names] = AS_MINED, decimal_separator: Override[str] = AS_MINED,
-        memory_limit: Override[str] = AS_MINED, threads: Override[int] = AS_MINED,
-        progress: Override[bool] = AS_MINED, trace: Override[Tracer] = AS_MINED,
-    ) -> str:  # fmt: skip
+    def verify_sql(self, source: Any = None, **options: Unpack[ReadKeywords]) -> str:
         """Return the check of `verify` as one SQL query, which has no rows if the result still holds."""
-        return build_verification_sql(self._data, source, self._select_source_options(locals()))
+        return build_verification_sql(self._data, source, self._select_source_options(source, options))
 
     @describe_parameters()
-    def with_labels(self, table: pa.Table) -> pa.Table:
+    def with_labels(self, table: Table) -> Table:
         """Return `table` with a column of labels after each column of items."""
         formatting.validate_table(table)
         is_labelled = any(LABEL_COLUMNS.get(name) in table.column_names for name in table.column_names)
@@ -318,7 +198,7 @@ class Result:
 
     @describe_parameters(measures="Measures of rules to print besides count, support, confidence and lift.")
     def show(
-        self, table: pa.Table | None = None, rows: int | None = SHOWN_ROWS, *, measures: Names = ()
+        self, table: Table | None = None, rows: int | None = SHOWN_ROWS, *, measures: Names = ()
     ) -> None:
         """Print `table`, by default `itemsets`, with labels, in a terminal or a notebook."""
         formatting.show_table(
@@ -327,7 +207,7 @@ class Result:
 
     @describe_parameters()
     def write(
-        self, table: pa.Table, path: Destination, format: str | None = None, *,
+        self, table: Table, path: Destination, format: str | None = None, *,
         flatten: bool = False, escape_formulas: bool = True, replace: bool = False,
     ) -> None:  # fmt: skip
         """Write `table`, with its labels, as CSV, TSV, JSON, JSON Lines, Parquet or an Excel workbook."""
@@ -353,52 +233,29 @@ class Result:
         replace="Replace tables of the same names.",
     )
     def to_tables(
-        self, connection: Connection, prefix: str, *, replace: bool = False,
-        min_confidence: float | None = None, min_lift: float | None = None,
-        min_improvement: float | None = None, max_antecedent: int | None = None,
-        max_consequent: int | None = None, antecedent: Items = None, consequent: Items = None,
-        level: str | None = None, across: str | None = None, non_redundant: bool = False,
-        having: str | None = None, p_values: bool = False, max_p_value: float | None = None,
-        correction: str | None = None, sort_by: str = "confidence", top: int | None = None,
-        top_per: str | None = None, max_rules: int = MAX_RULES,
-    ) -> None:  # fmt: skip
+        self, connection: Connection, prefix: str, *, replace: bool = False, **options: Unpack[RuleKeywords]
+    ) -> None:
         """Write the tables PREFIX_itemsets and PREFIX_rules, both or neither, with their labels."""
-        options = build_options(RuleOptions, locals())
+        rule_options = build_options(RuleOptions, options)
 
-        def build_tables() -> tuple[pa.Table, pa.Table]:
-            return self.with_labels(self.itemsets), self.with_labels(rules.list_rules(self._data, options))
+        def build_tables() -> tuple[Table, Table]:
+            return self.with_labels(self.itemsets), self.with_labels(
+                rules.list_rules(self._data, rule_options)
+            )
 
         table_export.write_tables(connection, prefix, build_tables, replace=replace)
 
     @describe_parameters()
-    def to_html(
-        self, path: PathLike, *, replace: bool = False,
-        min_confidence: float | None = None, min_lift: float | None = None,
-        min_improvement: float | None = None, max_antecedent: int | None = None,
-        max_consequent: int | None = None, antecedent: Items = None, consequent: Items = None,
-        level: str | None = None, across: str | None = None, non_redundant: bool = False,
-        having: str | None = None, p_values: bool = False, max_p_value: float | None = None,
-        correction: str | None = None, sort_by: str = "confidence", top: int | None = None,
-        top_per: str | None = None, max_rules: int = MAX_RULES,
-    ) -> None:  # fmt: skip
+    def to_html(self, path: PathLike, *, replace: bool = False, **options: Unpack[RuleKeywords]) -> None:
         """Write a self-contained HTML report of the rules."""
-        options = build_options(RuleOptions, locals())
-        write_text(render.render_report(self._data, options), path, self._inputs, replace=replace)
+        rule_options = build_options(RuleOptions, options)
+        write_text(render.render_report(self._data, rule_options), path, self._inputs, replace=replace)
 
     @describe_parameters(segment=f"{_SEGMENT_DESCRIPTION} The largest segment by default.")
-    def charts(
-        self, *, segment: Any = None,
-        min_confidence: float | None = None, min_lift: float | None = None,
-        min_improvement: float | None = None, max_antecedent: int | None = None,
-        max_consequent: int | None = None, antecedent: Items = None, consequent: Items = None,
-        level: str | None = None, across: str | None = None, non_redundant: bool = False,
-        having: str | None = None, p_values: bool = False, max_p_value: float | None = None,
-        correction: str | None = None, sort_by: str = "confidence", top: int | None = None,
-        top_per: str | None = None, max_rules: int = MAX_RULES,
-    ) -> dict[str, Any]:  # fmt: skip
+    def charts(self, *, segment: Any = None, **options: Unpack[RuleKeywords]) -> dict[str, Any]:
         """Return the Plotly figures of the HTML report, under the keys items, rules and network."""
-        options = build_options(RuleOptions, locals())
-        return charts.build_figures(self._data, options, segment)
+        rule_options = build_options(RuleOptions, options)
+        return charts.build_figures(self._data, rule_options, segment)
 
     def to_pandas(self) -> Any:
         """Return `itemsets` as a pandas DataFrame."""
@@ -422,13 +279,15 @@ class Result:
     def _repr_html_(self) -> str:
         return formatting.format_html(self.itemsets, self.labels, self.summary)
 
-    def _select_source_options(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    def _select_source_options(self, source: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """Return the `arguments` that locate a source or change how it is read, and protect its files."""
         names = get_field_names(Source, InputOptions, ResourceOptions)
-        options = {name: arguments[name] for name in names if arguments.get(name, AS_MINED) is not AS_MINED}
+        options = {"source": source} | {name: arguments[name] for name in names if name in arguments}
         self._inputs |= collect_input_files(options)
         return options
 
 
-def _build_recommendation_options(arguments: Mapping[str, Any]) -> tuple[RecommendationOptions, RuleOptions]:
-    return build_options(RecommendationOptions, arguments), build_options(RuleOptions, arguments)
+def _build_recommendation_options(
+    n: int, options: Mapping[str, Any]
+) -> tuple[RecommendationOptions, RuleOptions]:
+    return build_options(RecommendationOptions, {"n": n, **options}), build_options(RuleOptions, options)

@@ -1,6 +1,7 @@
 """The options of the commands. Each has the name, the default and the description of a Python parameter."""
 
 import copy
+import inspect
 import re
 from collections.abc import Callable, Collection
 from decimal import Decimal
@@ -8,13 +9,12 @@ from typing import Any
 
 import click
 
+from toivonen_sql import Result
 from toivonen_sql.cli.base_command import SectionOption as Option
 from toivonen_sql.cli.base_command import print_status
 from toivonen_sql.export import FORMATS
 from toivonen_sql.parameters import (
     CHOICES,
-    SHARED_DESCRIPTIONS,
-    get_parameter_defaults,
     get_parameter_descriptions,
 )
 
@@ -110,6 +110,9 @@ _SECTIONS = {
         Option(["--where"], metavar="SQL", multiple=True, callback=_join_conditions),
         Option(["--by"], metavar="COLUMN", multiple=True),
         Option(["--label"], metavar="COLUMN"),
+        Option(["--label-source"], metavar="TABLE"),
+        Option(["--attributes"], metavar="COLUMN", multiple=True),
+        Option(["--max-basket-length"], type=int, metavar="N"),
         Option(["--value"], metavar="COLUMN", multiple=True),
         Option(["--hierarchy"], metavar="TABLE"),
         Option(["--levels"], metavar="COLUMN", multiple=True),
@@ -221,7 +224,12 @@ def select_options(
     `without` names options or sections to leave out. The options in `first` are listed first in the help.
     """
     descriptions = {**get_parameter_descriptions(call) for call in reversed(calls)}
-    defaults = {**get_parameter_defaults(call) for call in reversed(calls)}
+    rule_descriptions = get_parameter_descriptions(Result.rules)
+    defaults = {
+        name: parameter.default
+        for call in reversed(calls)
+        for name, parameter in inspect.signature(call).parameters.items()
+    }
     selected = []
     for section, options in _SECTIONS.items():
         for option in map(copy.copy, options):
@@ -229,7 +237,7 @@ def select_options(
             if (name in descriptions or name in extra) and {name, section}.isdisjoint(without):
                 option.section = Option.section if name in first else section
                 option.help = _format_help(
-                    option, (SHARED_DESCRIPTIONS | descriptions).get(name, ""), defaults.get(name)
+                    option, {**rule_descriptions, **descriptions}.get(name, ""), defaults.get(name)
                 )
                 selected.append(option)
     return [*sorted(selected, key=lambda option: option.section != Option.section)]

@@ -14,6 +14,8 @@ class Report:
     items: int
     rows_without_id: int
     rows_without_item: int
+    # The baskets that `max_basket_length` left out. `baskets` does not count them.
+    long_baskets: int = 0
     min_count: int = 1
     seed: int = 0
     # Step 1: the size of the last sample, the number of samples, and whether the last had every basket.
