@@ -103,12 +103,15 @@ def estimate_itemsets(
     else:
         min_count = 2 if is_complete and not input_options.by else _GRID_MIN_COUNT
         data = _mine_support_grid(session, sample, replace(constraints, min_count=min_count))
-    data.register_tables(session)
     support_grid = [
         support for support in {*_SUPPORT_GRID, min_support} if support >= min_support and support
     ]
     supports = session.fetch_table(
-        "preview/itemset_counts_by_support", support_grid=support_grid, min_count=min_count
+        "preview/itemset_counts_by_support",
+        itemsets=data.itemsets,
+        segments=data.dictionary.segment_rows,
+        support_grid=support_grid,
+        min_count=min_count,
     )
     return Preview(
         supports=supports.replace_schema_metadata(_ESTIMATE_METADATA),
@@ -121,7 +124,12 @@ def estimate_itemsets(
 
 
 def _estimate_supports(session: Session, data: ResultData, sample_fraction: float) -> pa.Table:
-    estimates = session.fetch_table("preview/support_intervals", sample_fraction=sample_fraction)
+    estimates = session.fetch_table(
+        "preview/support_intervals",
+        itemsets=data.itemset_rows,
+        segments=data.dictionary.segment_rows,
+        sample_fraction=sample_fraction,
+    )
     estimates = estimates.set_column(1, "items", data.decode_items(estimates["items"]))
     return data.prepend_segment_keys(estimates).replace_schema_metadata(_ESTIMATE_METADATA)
 

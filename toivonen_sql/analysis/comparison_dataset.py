@@ -20,7 +20,7 @@ from toivonen_sql.mining.result_data import ResultData
 from toivonen_sql.options import ResourceOptions, get_field_names, reject_unknown_options
 from toivonen_sql.sources import Source
 from toivonen_sql.sources.input_options import InputOptions
-from toivonen_sql.utilities.arrow_arrays import add_row_index, combine_chunks, map_list_values, to_table
+from toivonen_sql.utilities.arrow_arrays import combine_chunks, map_list_values, to_table
 
 # Items keep the identity and the labels that they have in the result.
 SOURCE_OPTIONS = [
@@ -72,12 +72,14 @@ class ComparisonDataset:
 
     def create_matched_itemsets(self) -> str:
         """Create a table of the result's itemsets with their ids in the source, and return its name."""
-        itemsets = add_row_index(self.data.itemsets, "itemset_index")
+        itemsets = self.data.itemset_rows
         source_segments = self.source_segment_ids.take(itemsets["segment"])
         source_items = map_list_values(combine_chunks(itemsets["items"]), self.source_item_ids)
         itemsets = itemsets.append_column("source_segment", source_segments)
-        self.session.register_tables(saved_itemsets=itemsets.append_column("source_items", source_items))
-        self.session.create_table("matched_itemsets", "verification/matched_itemsets")
+        itemsets = itemsets.append_column("source_items", source_items)
+        self.session.create_table(
+            "matched_itemsets", "verification/matched_itemsets", saved_itemsets=itemsets
+        )
         return "matched_itemsets"
 
     def require_baskets(self) -> None:
