@@ -34,6 +34,12 @@ def is_resource_exhaustion(error: BaseException) -> bool:
     return _is_disk_full(error) or _is_out_of_memory(error) or _is_out_of_descriptors(error)
 
 
+def reraise_system_failure(error: BaseException) -> None:
+    """Raise `error` if it is an interrupt or an exhausted resource, which no input or option caused."""
+    if is_interruption(error) or is_resource_exhaustion(error):
+        raise error
+
+
 @contextmanager
 def translate_errors() -> Iterator[None]:
     """Raise KeyboardInterrupt for an interrupt, and ResourceError for an exhausted resource."""

@@ -9,7 +9,7 @@ lazy import duckdb
 lazy import pyarrow as pa
 
 from toivonen_sql.baskets.item_dictionary import ItemDictionary
-from toivonen_sql.database.failures import is_interruption, is_resource_exhaustion
+from toivonen_sql.database.failures import reraise_system_failure
 from toivonen_sql.database.session import Session, open_session
 from toivonen_sql.database.templates import render_sql
 from toivonen_sql.errors import InputError, OutputError, summarize_error
@@ -91,8 +91,7 @@ def load_result(path: PathLike, resources: ResourceOptions) -> ResultData:
                 raise InputError(f"{file} was modified after it was saved. Mine and save the result again.")
             return _read_result(session, metadata)
         except (duckdb.Error, pa.ArrowException, ValueError, TypeError, LookupError) as error:
-            if is_interruption(error) or is_resource_exhaustion(error):
-                raise
+            reraise_system_failure(error)
             raise InputError(
                 f"{file} is damaged or in use ({summarize_error(error)}). Close it, or save the result again."
             ) from error

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 lazy import duckdb
 lazy import pyarrow as pa
 
-from toivonen_sql.database.failures import is_interruption, is_resource_exhaustion
+from toivonen_sql.database.failures import reraise_system_failure
 from toivonen_sql.database.session import Session
 from toivonen_sql.database.templates import quote_identifier, render_sql
 from toivonen_sql.errors import InputError, OptionError, format_values, summarize_error
@@ -94,8 +94,7 @@ def translate_expression_errors(reader: TableReader, parameter: str) -> Iterator
             parameter,
         ) from error
     except duckdb.Error as error:
-        if is_interruption(error) or is_resource_exhaustion(error):
-            raise
+        reraise_system_failure(error)
         problem = summarize_error(error).removeprefix("Invalid Input Error: ")
         raise InputError(
             f"`{parameter}` failed on {reader.name}: {problem}", parameter, "null_values", "decimal_separator"

@@ -13,7 +13,7 @@ from typing import Any
 lazy import duckdb
 lazy import pyarrow as pa
 
-from toivonen_sql.database.failures import is_interruption, is_resource_exhaustion
+from toivonen_sql.database.failures import reraise_system_failure
 from toivonen_sql.errors import InputError, ToivonenError, format_values, summarize_error
 from toivonen_sql.utilities.arrow_arrays import Schema, Table
 from toivonen_sql.utilities.parallel import map_in_parallel
@@ -134,6 +134,7 @@ def translate_read_errors(source_name: str, *library_errors: type[BaseException]
     try:
         yield
     except (duckdb.Error, pa.ArrowException, OSError, UnicodeError, *library_errors) as error:
-        if isinstance(error, ToivonenError) or is_interruption(error) or is_resource_exhaustion(error):
+        reraise_system_failure(error)
+        if isinstance(error, ToivonenError):
             raise
         raise InputError(f"{source_name} could not be read: {summarize_error(error)}") from error

@@ -8,7 +8,7 @@ lazy import pyarrow as pa
 from toivonen_sql.analysis.association_rules.limits import fetch_rule_limits
 from toivonen_sql.analysis.association_rules.options import SIDES, RuleOptions
 from toivonen_sql.analysis.itemsets import add_label_columns
-from toivonen_sql.database.failures import is_interruption, is_resource_exhaustion
+from toivonen_sql.database.failures import reraise_system_failure
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import OptionError, summarize_error
 from toivonen_sql.mining.result_data import ResultData
@@ -79,8 +79,7 @@ def _create_rules_having(
             "rules_having", "rules/rules_having", rules=rules, condition=having, has_labels=has_labels
         )
     except (duckdb.Error, UnicodeError, TypeError) as error:
-        if is_interruption(error) or is_resource_exhaustion(error):
-            raise
+        reraise_system_failure(error)
         cause = summarize_error(error).partition(" Candidate bindings")[0].rstrip(".!")
         problem = f"must be a SQL condition on the output columns, got {having!r} ({cause})"
         raise _build_column_error("having", problem, cause, segment_keys.column_names) from error

@@ -20,7 +20,7 @@ from toivonen_sql.analysis.recounting.verification import (
 from toivonen_sql.baskets.dataset import Dataset
 from toivonen_sql.baskets.item_dictionary import WILDCARD_SUFFIX, ItemDictionary
 from toivonen_sql.baskets.store import BasketStore
-from toivonen_sql.database.failures import is_interruption, is_resource_exhaustion
+from toivonen_sql.database.failures import reraise_system_failure
 from toivonen_sql.database.session import Session
 from toivonen_sql.database.templates import render_sql
 from toivonen_sql.errors import format_count, summarize_error
@@ -79,8 +79,7 @@ def _check_same_baskets(session: Session, dataset: Dataset[BasketStore], source_
     try:
         rows = session.fetch_rows("verification_sql/source_item_counts", source_baskets=source_baskets)
     except duckdb.Error as error:
-        if is_interruption(error) or is_resource_exhaustion(error):
-            raise
+        reraise_system_failure(error)
         raise source_sql.build_unreadable_error(f"this source ({summarize_error(error)})") from error
     actual = {(tuple(segment), item): count for segment, item, count in rows}
     expected = _count_items(session, dataset)
