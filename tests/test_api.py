@@ -68,7 +68,7 @@ def test_signature_has_each_field_of_its_record_with_the_same_default(call, reco
     expected = {
         field.name: None if field.default in ((), MISSING) else field.default
         for field in fields(record)
-        if field.name not in ("inferred", "attributes")
+        if field.name not in ("inferred", "expressions", "attributes")
     }
     assert expected.items() <= get_defaults(call).items()
 
@@ -76,7 +76,7 @@ def test_signature_has_each_field_of_its_record_with_the_same_default(call, reco
 @pytest.mark.parametrize("method", SOURCE_METHODS, ids=get_call_name)
 def test_another_source_is_read_as_the_mined_one_by_default(method):
     names = {field.name for field in fields(InputOptions) + fields(ResourceOptions)}
-    names -= {"inferred", "attributes", "label", "value", "levels", "ignore_case"}
+    names -= {"inferred", "expressions", "attributes", "label", "value", "levels", "ignore_case"}
     assert dict.fromkeys(names, ...).items() <= get_defaults(method).items()
 
 

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from oracle import get_itemset_counts
 
-from toivonen_sql import InputError, OptionError, ToivonenWarning, mine
+from toivonen_sql import InputError, OptionError, ToivonenWarning, load, mine
 from toivonen_sql.baskets.hierarchy import HierarchySource
 from toivonen_sql.database.session import open_session
 from toivonen_sql.mining.ingestion import ingest_source
@@ -224,3 +224,35 @@ def test_a_product_without_parents_is_not_reported_as_absent():
     catalog = pa.table({"product": ["tea", "jam"], "aisle": ["drinks", None]})
     with pytest.warns(ToivonenWarning, match="lacks 1 of the items, such as 'rice'"):
         mine([["tea", "jam", "rice"]], hierarchy=catalog, min_count=1)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("code,name\n7,\n7,tea\n9,unsold\n", {}, {7: "tea"}),
+        ("brand,SKU,name\nAcme,7, tea\n,8,jam\n", {"label": ["brand", "name"]}, {7: "Acme tea", 8: "jam"}),
+    ],
+)
+def test_label_source_names_items_that_keep_their_type(write_file, text, options, expected):
+    sales = pa.table({"id": [1, 1], "sku": [7, 8]})
+    label_source = write_file("names.csv", text)
+    result = mine(sales, basket="id", item="sku", label_source=label_source, min_count=1, **options)
+    assert result.labels == expected
+    assert result.verify(sales).exact
+
+
+def test_label_source_needs_no_long_layout():
+    names = pa.table({"sku": [7], "name": ["tea"], "price": [2]})
+    assert mine([[7, 8]], label_source=names, label="name", min_count=1).labels == {7: "tea"}
+    with pytest.raises(InputError, match="`label` is None"):
+        mine([[7, 8]], label_source=names, min_count=1)
+    with pytest.raises(OptionError, match="requires `basket` and `item`, or `label_source`"):
+        mine([[7, 8]], label="name", min_count=1)
+
+
+def test_several_label_columns_of_the_source_are_joined(tmp_path):
+    columns = {"brand": ["Acme", " ", None], "name": [None, "jam", None], "grams": [50, 20, None]}
+    sales = pa.table({"id": [1, 1, 1], "sku": [7, 8, 9], **columns})
+    mine(sales, basket="id", item="sku", label=list(columns), min_count=1).save(tmp_path / "result.duckdb")
+    result = load(tmp_path / "result.duckdb")
+    assert (result.labels, result.input_options.label) == ({7: "Acme 50", 8: "jam 20"}, tuple(columns))

@@ -1,11 +1,12 @@
 {% from "_expressions.sql" import normalize_text %}
 {% from "input/_expressions.sql" import parse_list_literal %}
-{% from "verification_sql/_expressions.sql" import item_key, text_list, to_text %}
+{% from "verification_sql/_expressions.sql" import item_key, text_list, to_text, type_kind %}
 {# The baskets of a source in any layout.
-   Input:  those of _source_rows.sql, and the SQL `condition` of `where`
-   Output: the CTEs up to source_baskets(segment, basket, item), as text. Each basket also has a NULL item #}
+   Input:  those of _source_rows.sql, the SQL `condition` of `where`, and the `column_sql` of each name
+   Output: the CTEs up to source_baskets(segment, basket, item), as text. Each basket also has a NULL item.
+           With `by`, source_types(kinds) has the kind of type of each of its columns #}
 {% macro key_list(names) -%}
-[{% for name in names | map('identifier') %}{{ to_text(name, name) }}, {% endfor %}]::VARCHAR[]
+[{% for name in names %}{{ to_text(column_sql[name], column_sql[name]) }}, {% endfor %}]::VARCHAR[]
 {%- endmacro %}
 {% macro cell_list(column) -%}
 CASE WHEN typeof({{ column }}) LIKE '%]'
@@ -22,11 +23,21 @@ CASE WHEN typeof({{ column }}) LIKE '%]'
 {% set cells = 'flatten([split(cell, ' ~ options.item_separator | literal ~ ') FOR cell IN cells])'
                if options.item_separator else 'cells' %}
 {% include "verification_sql/_source_rows.sql" %},
+{% if options.by %}
+source_types AS (
+    SELECT [
+{% for name in options.by %}
+        {{ type_kind('any_value(' ~ column_sql[name] ~ ')') }},
+{% endfor %}
+    ] AS kinds
+    FROM (FROM source_rows LIMIT 0)
+),
+{% endif %}
 keyed_rows AS (
     SELECT {{ key_list(options.by) }} AS _segment,
            {{ key_list(options.basket) if options.basket else '[row_number() OVER ()::VARCHAR]' }} AS _basket,
 {% if options.item or options.items %}
-           {{ (options.item or options.items) | identifier }} AS cell
+           {{ column_sql[options.item or options.items] }} AS cell
 {% elif options.columns %}
            COLUMNS({{ text_list(options.columns) }})
 {% else %}

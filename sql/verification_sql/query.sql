@@ -1,4 +1,4 @@
-{% from "verification_sql/_expressions.sql" import segment_key, select_named_items, text_list, type_kind %}
+{% from "verification_sql/_expressions.sql" import segment_key, select_named_items, text_list %}
 -- Checks a saved result by one grouped join of the baskets to the result's itemsets and negative border.
 -- Input:  the source named below
 -- Output: (problem, {{ 'segment, ' if by }}items, saved_count, count), one row per difference:
@@ -37,14 +37,6 @@ segment_sizes AS (
     SELECT segment, count(DISTINCT basket) AS basket_count FROM source_baskets GROUP BY segment
 ),
 {% if by %}
-source_types AS (
-    SELECT [
-{% for name in by %}
-        {{ type_kind('any_value(' ~ name | identifier ~ ')') }},
-{% endfor %}
-    ] AS kinds
-    FROM (FROM source_rows LIMIT 0)
-),
 -- If either side has the type, 7 matches 7.0, true matches TRUE, and a date matches its midnight.
 {% for table, keys, rows in [('saved', 'saved_keys', 'segment_rows'),
                              ('source', 'segment', 'segment_sizes')] %}

@@ -9,7 +9,7 @@ from typing import Any
 from toivonen_sql.errors import InputError, OptionError
 from toivonen_sql.options import build_options, to_tuple
 from toivonen_sql.sources import Source
-from toivonen_sql.sources.input_options import InputOptions
+from toivonen_sql.sources.input_options import EXPRESSION_OPTIONS, InputOptions
 from toivonen_sql.sources.table_reader import LINES_COLUMN
 
 _LAYOUT_OPTIONS = ("basket", "item", "items", "item_separator", "layout", "columns", "bins", "value")
@@ -36,6 +36,11 @@ def inherit_input_options(
         options.get("layout") not in (None, saved.layout)
     ):
         inherited = {name: value for name, value in inherited.items() if name not in _LAYOUT_OPTIONS}
+    # A name that is passed again means a column of the new source.
+    given_names = {name for option in EXPRESSION_OPTIONS for name in to_tuple(options.get(option))}
+    inherited["expressions"] = {
+        name: sql for name, sql in saved.expressions.items() if name not in given_names
+    }
     # The command cannot pass None.
     unset = {name: None for name, value in options.items() if isinstance(value, str) and not value}
     with explain_inherited_options(saved, options):

@@ -74,26 +74,31 @@ def convert_columns(reader: TableReader) -> TableReader:
     def scan_batches(request: ScanRequest) -> Batches:
         predicate_columns = set(request.predicate_columns)
 
-        def convert_column(field: pa.Field, column: pa.Array) -> pa.Array:
+        def convert_scanned_column(field: pa.Field, column: pa.Array) -> pa.Array:
             if field.name in predicate_columns:
                 return column if get_supported_type(field) is None else _convert_array(field, column)
-            if get_supported_type(field) is None:
-                raise InputError(
-                    f"{reader.name} has a column {field.name!r} of type {field.type!s:.80}, which cannot "
-                    "be mined. Convert it to text, numbers or a list of those, or omit it with `columns`.",
-                    "columns",
-                )
-            return _validate_years(field.name, _convert_array(field, column))
+            return convert_column(reader.name, field, column)
 
         for batch in reader.scan(request):
             for part in _split_batch(batch):
                 with translate_read_errors(reader.name):
-                    columns = list(map(convert_column, part.schema, part.columns, strict=True))
+                    columns = list(map(convert_scanned_column, part.schema, part.columns, strict=True))
                 yield pa.RecordBatch.from_arrays(columns, names=part.schema.names)
 
     data_types = [get_supported_type(field) or field.type for field in reader.schema]
     schema = pa.schema(zip(reader.column_names, data_types, strict=True))
     return replace(reader, schema=schema, scan=scan_batches, head=reader.head and _convert_head(reader.head))
+
+
+def convert_column(source_name: str, field: pa.Field, column: pa.Array) -> pa.Array:
+    """Return `column` in its supported type."""
+    if get_supported_type(field) is None:
+        raise InputError(
+            f"{source_name} has a column {field.name!r} of type {field.type!s:.80}, which cannot "
+            "be mined. Convert it to text, numbers or a list of those, or omit it with `columns`.",
+            "columns",
+        )
+    return _validate_years(field.name, _convert_array(field, column))
 
 
 def coalesce_small_batches(reader: TableReader) -> TableReader:
@@ -242,7 +247,7 @@ def _split_batch(batch: pa.RecordBatch) -> Batches:
 def _convert_head(head: pa.Table) -> pa.Table:
     """Inference looks for flags and ids, so a column that needs more than a cast becomes nulls."""
 
-    def convert_column(field: pa.Field, column: pa.ChunkedArray) -> Any:
+    def convert_head_column(field: pa.Field, column: pa.ChunkedArray) -> Any:
         supported_type = get_supported_type(field)
         if supported_type is None or _get_extension_name(field) in _TEXT_EXTENSIONS:
             return pa.nulls(len(column))
@@ -253,4 +258,4 @@ def _convert_head(head: pa.Table) -> pa.Table:
         except pa.ArrowException:
             return pa.nulls(len(column))
 
-    return pa.table(list(map(convert_column, head.schema, head.columns, strict=True)), head.column_names)
+    return pa.table(list(map(convert_head_column, head.schema, head.columns, strict=True)), head.column_names)

@@ -154,7 +154,9 @@ def _try_parse_numbers(
         except pa.ArrowInvalid:
             pass  # Arrow is faster, but reads only plain numbers.
     cells = pa.record_batch({"cell": column})
-    table = session.query_batch(cells, "input/parsed_numbers", decimal_separator=options.decimal_separator)
+    table = session.fetch_table(
+        "input/parsed_numbers", batch=cells, decimal_separator=options.decimal_separator
+    )
     texts, numbers = map(combine_chunks, table.columns)
     return canonicalize_array(numbers), column.filter(pc.and_(texts.is_valid(), numbers.is_null()))
 

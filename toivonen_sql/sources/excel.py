@@ -102,15 +102,12 @@ def _read_sheet(file: InputFile, options: InputOptions) -> tuple[str, SheetRows,
         raise InputError(
             f"{file.name} has {problem}. The choices for `sheet` are {format_values(all_names)}.", "sheet"
         )
-    name_count = len(set(map(normalize_column_name, options.named_columns)))
-    names = [
-        name
+    # An expression is in no header, so a sheet need not have every name.
+    name_counts = {
+        name: max(count_named_columns(list(map(str, row)), options) for row in rows[:_HEADER_SEARCH_ROWS])
         for name, rows in sheets.items()
-        if any(
-            count_named_columns(list(map(str, row)), options) == name_count
-            for row in rows[:_HEADER_SEARCH_ROWS]
-        )
-    ] or list(sheets)
+    }
+    names = [name for name, count in name_counts.items() if count == max(name_counts.values())]
     if len(names) > 1:
         raise InputError(
             f"{file.name} has the sheets {format_values(names)}. Select one with `sheet`.", "sheet"

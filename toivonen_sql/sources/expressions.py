@@ -19,7 +19,7 @@ from toivonen_sql.database.templates import quote_identifier, render_sql
 from toivonen_sql.errors import InputError, OptionError, format_values, summarize_error
 from toivonen_sql.sources.column_usage import ANY_DATE, UsageResolver
 from toivonen_sql.sources.input_options import InputOptions
-from toivonen_sql.sources.syntax_tree import get_span, parse_expression, walk_nodes
+from toivonen_sql.sources.syntax_tree import expand_aliases, get_span, parse_expression, walk_nodes
 from toivonen_sql.sources.table_reader import TableReader
 from toivonen_sql.utilities.arrow_arrays import is_text
 
@@ -50,6 +50,7 @@ def prepare_expression(
     is_standalone: bool = False,
 ) -> TypedExpression:
     """Type `text`, the value of `parameter`. Standalone SQL is for a query that can change no setting."""
+    text = expand_aliases(session, text, parameter, options.expressions)
     root = parse_expression(session, text, parameter)
     nodes = list(walk_nodes(root))
     reads_all_columns = any(
@@ -105,7 +106,7 @@ def _render_column(
     reader: TableReader, column: str, usage: str, options: InputOptions, *, is_standalone: bool
 ) -> str:
     data_type = reader.get_field(column).type
-    if usage == "null test" and column in (options.item, options.label):
+    if usage == "null test" and column in (options.item, *options.label_columns):
         usage = "text"  # An item may be named nan.
     if is_text(data_type):
         return render_sql(

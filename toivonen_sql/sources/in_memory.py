@@ -152,7 +152,9 @@ def _open_columns(
 
 
 def _open_pandas_frame(frame: Any, input_options: InputOptions) -> TableReader:
-    named_keys = set(map(normalize_column_name, input_options.named_columns))
+    named_keys = set(
+        map(normalize_column_name, input_options.list_mentioned_columns(map(str, frame.columns)))
+    )
     columns = [(str(name), column) for name, column in frame.items()]
     for index, level in enumerate(frame.index.names):
         if (

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from numbers import Integral
 from typing import Any, Self
@@ -10,9 +10,13 @@ from typing import Any, Self
 from toivonen_sql.errors import OptionError, format_count, format_values
 from toivonen_sql.options import to_tuple, validate_choice, validate_integer
 from toivonen_sql.sources.cell_patterns import ITEM_SEPARATORS
+from toivonen_sql.sources.syntax_tree import list_identifiers, split_alias
+from toivonen_sql.sources.table_reader import normalize_column_name
 
 LAYOUTS = ("lines", "onehot", "categorical")
 DECIMAL_SEPARATORS = (".", ",")
+# The options in which a name that is no column is a SQL expression.
+EXPRESSION_OPTIONS = ("basket", "item", "by", "attributes", "value")
 
 type Bins = int | Mapping[str, int | list[float]]
 
@@ -22,12 +26,13 @@ _TUPLE_OPTIONS = (
     "by",
     "attributes",
     "value",
+    "label",
     "column_names",
     "null_values",
     "levels",
     "inferred",
 )
-_STRING_OPTIONS = ("item", "items", "item_separator", "where", "label", "separator", "sheet")
+_STRING_OPTIONS = ("item", "items", "item_separator", "where", "separator", "sheet")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +47,7 @@ class InputOptions:
     columns: tuple[str, ...] = field(default=(), doc="Mine only these columns of a wide table.")
     bins: Bins | None = field(default=None, doc="Cut numbers into ranges: their number, or edges by column.")
     where: str | None = field(default=None, doc="A SQL condition on the rows, before baskets are formed.")
-    label: str | None = field(default=None, doc="A column with a readable name for each item.")
+    label: str | tuple[str, ...] | None = field(default=None, doc="The column or columns with item names.")
     value: tuple[str, ...] = field(default=(), doc="A numeric column such as revenue; several multiply.")
     by: tuple[str, ...] = field(default=(), doc="Mine each combination of these columns separately.")
     attributes: tuple[str, ...] = field(default=(), doc="Columns with one value for each basket.")
@@ -59,12 +64,18 @@ class InputOptions:
     decimal_separator: str | None = field(default=None, doc="The decimal point or comma of numbers in text.")
     sheet: str | None = field(default=None, doc="The sheet of a workbook.")
     inferred: tuple[str, ...] = field(default=(), doc="Not a parameter: the options taken from the source.")
+    expressions: Mapping[str, str] = field(
+        default=frozendict(), doc="Not a parameter: the SQL of each column that is computed."
+    )
 
     def __post_init__(self) -> None:
         for name in _TUPLE_OPTIONS:
             object.__setattr__(self, name, tuple(map(str, to_tuple(getattr(self, name)))))
         # The command unsets the option with --value ''.
         object.__setattr__(self, "value", tuple(filter(None, self.value)))
+        labels = self.label_columns
+        object.__setattr__(self, "label", labels[0] if len(labels) == 1 else labels or None)
+        object.__setattr__(self, "expressions", frozendict(self.expressions))
         for name in ("separator", "item_separator"):
             if isinstance(value := getattr(self, name), str) and value == "\\t":
                 object.__setattr__(self, name, "\t")
@@ -77,24 +88,51 @@ class InputOptions:
         self._validate_combination()
 
     @property
+    def label_columns(self) -> tuple[str, ...]:
+        return to_tuple(self.label)
+
+    @property
     def key_columns(self) -> list[str]:
         """The columns that identify or describe a basket, and so hold no items."""
         return list(dict.fromkeys([*self.basket, *self.by, *self.attributes]))
 
     @property
     def named_columns(self) -> list[str]:
-        """The columns that the source must have."""
+        """The columns that the source must have, unless they are expressions."""
         names = [
             *self.basket,
             *self.by,
             *self.attributes,
             self.item,
             self.items,
-            self.label,
+            *self.label_columns,
             *self.value,
             *self.columns,
         ]
         return [name for name in names if name]
+
+    @property
+    def column_or_expression_texts(self) -> list[str]:
+        return [text for option in EXPRESSION_OPTIONS for text in to_tuple(getattr(self, option))]
+
+    def list_mentioned_columns(self, column_names: Iterable[str]) -> list[str]:
+        """Return `named_columns`, and the words of the expressions, for a source with `column_names`."""
+        keys = set(map(normalize_column_name, column_names))
+        texts = [text for text in self.column_or_expression_texts if normalize_column_name(text) not in keys]
+        texts = [
+            *(split_alias(text)[1] for text in texts if text not in self.expressions),
+            *self.expressions.values(),
+        ]
+        return [*self.named_columns, *(word for text in texts for word in list_identifiers(text))]
+
+    def rename_columns(self, names: Mapping[str, str]) -> Self:
+        """Return a copy in which each of EXPRESSION_OPTIONS has `names` in place of their keys."""
+        values: dict[str, Any] = {}
+        for option in EXPRESSION_OPTIONS:
+            value = getattr(self, option)
+            renamed = tuple(names.get(name, name) for name in to_tuple(value))
+            values[option] = renamed if isinstance(value, tuple) else next(iter(renamed), None)
+        return replace(self, **values)
 
     def with_inferred(self, **values: Any) -> Self:
         """Return a copy in which `values` fill the options that are unset, and are marked as inferred."""
@@ -112,6 +150,8 @@ class InputOptions:
         for name in _STRING_OPTIONS:
             if (value := getattr(self, name)) is not None and not (isinstance(value, str) and value):
                 raise _build_value_error(name, "a non-empty string", value)
+        if not all(self.label_columns):
+            raise _build_value_error("label", "a non-empty string", self.label)
         for name in (*_STRING_OPTIONS, *_TUPLE_OPTIONS):
             text = "".join(to_tuple(value := getattr(self, name)))
             if "\0" in text or text.encode(errors="replace").decode() != text:
@@ -143,7 +183,6 @@ class InputOptions:
         is_lines = self.layout == "lines"
         for name, is_allowed, requirement, parameters in [
             ("item", self.basket, "`basket`, the column that identifies a basket", ["basket"]),
-            ("label", self.item or "label" in self.inferred, "`basket` and `item`", ["basket", "item"]),
             ("value", self.item, "`basket` and `item`", ["basket", "item"]),
             ("item_separator", self.items or is_lines, "`items`, or `layout` 'lines'", ["items", "layout"]),
             ("bins", self.layout == "categorical", "`layout` 'categorical'", ["layout"]),
@@ -174,7 +213,7 @@ def describe_inference(given: InputOptions, resolved: InputOptions) -> str | Non
         clauses.append(f"{format_count(skip_rows, 'line')} skipped at the top")
     if inferred.get("header") and resolved.layout == "lines":
         clauses.append("first row as the header")
-    used_columns = set(resolved.named_columns)
+    used_columns = set(resolved.list_mentioned_columns(resolved.column_names))
     if "columns" in inferred and (unused := [c for c in resolved.column_names if c not in used_columns]):
         clauses.append(f"no items from {format_values(unused)}")
     if "label" in inferred:

@@ -81,7 +81,7 @@ class ItemListParser:
         if separator := self.item_separator:
             return pc.split_pattern(cells, separator)
         try:
-            table = self._session.query_batch(pa.record_batch({"cell": cells}), "input/parsed_list_literals")
+            table = self._session.fetch_table("input/parsed_list_literals", batch=pa.table({"cell": cells}))
         except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
             raise InputError(
                 f"Column {self._column_name!r} has a malformed list ({summarize_error(error)}). "

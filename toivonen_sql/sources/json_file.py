@@ -78,7 +78,7 @@ def _has_similar_names(names: list[str]) -> bool:
 
 def _select_double_columns(types: dict[str, str], input_options: InputOptions) -> list[str]:
     """Return the DOUBLE columns that may hold ids or items, for which rounding matters."""
-    keys = set(map(normalize_column_name, input_options.named_columns))
+    keys = set(map(normalize_column_name, input_options.list_mentioned_columns(types)))
     is_all_named = input_options.item or input_options.items or input_options.columns
     return [
         name

@@ -6,7 +6,9 @@ from typing import Any
 
 lazy import pyarrow as pa
 
+from toivonen_sql.database.session import Session
 from toivonen_sql.errors import InputError, format_values
+from toivonen_sql.options import to_tuple
 from toivonen_sql.sources.cell_patterns import (
     ID_NAME,
     ITEM_NAME_PREFIXES,
@@ -17,7 +19,12 @@ from toivonen_sql.sources.cell_patterns import (
     has_digit,
     is_mark,
 )
-from toivonen_sql.sources.input_options import InputOptions
+from toivonen_sql.sources.expression_columns import (
+    list_expression_columns,
+    list_input_columns,
+    resolve_expressions,
+)
+from toivonen_sql.sources.input_options import EXPRESSION_OPTIONS, InputOptions
 from toivonen_sql.sources.item_lists import are_list_literals
 from toivonen_sql.sources.table_reader import LINES_COLUMN, TableReader, normalize_column_name
 from toivonen_sql.utilities.arrow_arrays import is_list, is_text
@@ -28,32 +35,39 @@ _NO_HEADER_ADVICE = (
 )
 
 
-def resolve_layout(reader: TableReader, options: InputOptions) -> InputOptions:
+def resolve_layout(session: Session, reader: TableReader, options: InputOptions) -> InputOptions:
     """Return `options` with the reader's dialect, a layout, and every column as the source spells it."""
     dialect = dict(reader.inferred_options)
     options = replace(options, layout=dialect.pop("layout", None) or options.layout).with_inferred(**dialect)
-    options = _resolve_names(reader, options)
+    options = resolve_columns(session, reader, options)
     if not (options.item or options.items or options.layout):
-        options = replace(options, **_infer_layout(reader, options))
+        options = replace(options, **_infer_layout(session, reader, options))
     if options.layout and not options.columns:
-        options = options.with_inferred(columns=_select_item_columns(reader, options))
+        options = options.with_inferred(columns=_select_item_columns(session, reader, options))
     return options
 
 
-def find_unnamed_columns(reader: TableReader, options: InputOptions) -> list[str]:
+def find_unnamed_columns(session: Session, reader: TableReader, options: InputOptions) -> list[str]:
     """Return the columns that were left out for lack of a name, apart from an index. They must be blank."""
     if "columns" not in options.inferred or options.layout == "lines":
         return []
-    return [name for name in _get_free_columns(reader, options) if UNNAMED_COLUMN.fullmatch(name)]
+    return [
+        name for name in _list_non_key_columns(session, reader, options) if UNNAMED_COLUMN.fullmatch(name)
+    ]
 
 
-def _resolve_names(reader: TableReader, options: InputOptions) -> InputOptions:
+def resolve_columns(session: Session, reader: TableReader, options: InputOptions) -> InputOptions:
+    """Return `options` with every column as the source spells it, and every expression as its name."""
+    options = resolve_expressions(session, reader, options)
     names: dict[str, Any] = {}
     try:
-        for option in ("basket", "by", "attributes", "columns", "value"):
-            names[option] = tuple(dict.fromkeys(map(reader.resolve_column, getattr(options, option))))
-        for option in ("item", "items", "label"):
-            names[option] = (name := getattr(options, option)) and reader.resolve_column(name)
+        for option in (*EXPRESSION_OPTIONS, "columns", "items", "label"):
+            computed_names = options.expressions if option in EXPRESSION_OPTIONS else ()
+            value = getattr(options, option)
+            columns = dict.fromkeys(
+                name if name in computed_names else reader.resolve_column(name) for name in to_tuple(value)
+            )
+            names[option] = tuple(columns) if isinstance(value, tuple) else next(iter(columns), None)
     except InputError as error:
         if "header" not in options.inferred or any(map(reader.has_column, options.named_columns)):
             raise
@@ -61,9 +75,10 @@ def _resolve_names(reader: TableReader, options: InputOptions) -> InputOptions:
     return replace(options, **names)
 
 
-def _get_free_columns(reader: TableReader, options: InputOptions) -> list[str]:
-    """Return the columns that are neither a key nor the index that pandas and R write."""
-    keys = set(options.key_columns)
+def _list_non_key_columns(session: Session, reader: TableReader, options: InputOptions) -> list[str]:
+    """Return the columns that are not a key, an input of one, or the index that pandas and R write."""
+    computed_keys = list_expression_columns(session, reader, options, options.key_columns)
+    keys = {*options.key_columns, *list_input_columns(computed_keys)}
     return [
         name
         for index, name in enumerate(reader.column_names)
@@ -71,9 +86,11 @@ def _get_free_columns(reader: TableReader, options: InputOptions) -> list[str]:
     ]
 
 
-def _infer_layout(reader: TableReader, options: InputOptions) -> dict[str, Any]:
+def _infer_layout(session: Session, reader: TableReader, options: InputOptions) -> dict[str, Any]:
     """Return the options of the only layout that fits."""
-    names = [name for name in _get_free_columns(reader, options) if not UNNAMED_COLUMN.fullmatch(name)]
+    names = [
+        name for name in _list_non_key_columns(session, reader, options) if not UNNAMED_COLUMN.fullmatch(name)
+    ]
     list_names = [name for name in names if is_list(reader.get_field(name).type)]
     if reader.column_names == list_names == [LINES_COLUMN]:
         return {"layout": "lines"}
@@ -106,8 +123,7 @@ def _infer_layout(reader: TableReader, options: InputOptions) -> dict[str, Any]:
         "  One row per basket, with an item in each cell: set `layout` to 'lines'.\n"
         "  One column per item: set `layout` to 'onehot'.\n"
         "  One column per attribute: set `layout` to 'categorical'."
-        + f"\n{_NO_HEADER_ADVICE}"
-        * ("header" in options.inferred),
+        + (f"\n{_NO_HEADER_ADVICE}" if "header" in options.inferred else ""),
         *("basket", "item", "items", "layout", "header", "column_names"),
     )
 
@@ -122,8 +138,8 @@ def _is_onehot_column(reader: TableReader, name: str) -> bool:
     )
 
 
-def _select_item_columns(reader: TableReader, options: InputOptions) -> tuple[str, ...]:
-    names = _get_free_columns(reader, options)
+def _select_item_columns(session: Session, reader: TableReader, options: InputOptions) -> tuple[str, ...]:
+    names = _list_non_key_columns(session, reader, options)
     prefix, item_names = find_numbered_names(names) if options.layout == "lines" else (None, [])
     if prefix in POSITION_NAME_PREFIXES:
         other_names = set(names).difference(item_names)

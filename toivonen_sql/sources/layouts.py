@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
@@ -12,9 +12,14 @@ from toivonen_sql.database.spill_file import SpillFile
 from toivonen_sql.errors import InputError, format_values
 from toivonen_sql.sources import layout_checks, wide_layouts
 from toivonen_sql.sources.discretization import parse_numbers, resolve_bin_edges
+from toivonen_sql.sources.expression_columns import (
+    ExpressionColumn,
+    list_expression_columns,
+    list_input_columns,
+)
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.sources.item_lists import ItemListParser, merge_item_separators, split_list_elements
-from toivonen_sql.sources.layout_inference import find_unnamed_columns, resolve_layout
+from toivonen_sql.sources.layout_inference import find_unnamed_columns, resolve_columns, resolve_layout
 from toivonen_sql.sources.predicate import scan_matching_rows
 from toivonen_sql.sources.table_reader import (
     LINES_COLUMN,
@@ -28,6 +33,7 @@ from toivonen_sql.sources.table_reader import (
 from toivonen_sql.utilities.arrow_arrays import (
     build_list_array,
     build_string_array,
+    build_string_scalar,
     canonicalize_array,
     is_list,
     is_text,
@@ -50,9 +56,9 @@ class BasketRowStream:
     ) -> None:
         self._session = session
         self._reader = reader
-        self._options = options = resolve_layout(reader, options)
+        self._options = options = resolve_layout(session, reader, options)
         self._list_parser = ItemListParser(session, options.items or "", options.item_separator)
-        columns = list_source_columns(reader, options)
+        columns = list_source_columns(session, reader, options)
         batches = scan_rows(
             session, reader, columns, options, numbers_rows=numbers_rows and not options.basket
         )
@@ -78,7 +84,7 @@ class BasketRowStream:
         options, name = self._options, self._reader.name
         if options.items:
             batches = map(self._check_item_lists, batches)
-        if unnamed_columns := find_unnamed_columns(self._reader, options):
+        if unnamed_columns := find_unnamed_columns(self._session, self._reader, options):
             batches = layout_checks.check_blank_columns(name, batches, unnamed_columns)
         if options.layout == "onehot" and "columns" in options.inferred:
             batches = layout_checks.check_no_id_column(name, batches, options.columns)
@@ -123,9 +129,10 @@ class BasketRowStream:
             columns["item"] = _get_scalar_column(batch, options.item)
         else:
             columns["items"] = self._build_baskets(batch)
-        if options.label:
-            label = _get_scalar_column(batch, options.label) if options.item else batch[options.label]
-            columns["label"] = canonicalize_array(label)
+        if options.label and options.item:
+            columns["label"] = join_labels(batch, options.label_columns)
+        elif options.label:
+            columns["label"] = batch[options.label]
         if options.value:
             factors = (parse_numbers(self._session, name, batch[name], options) for name in options.value)
             columns["value"] = reduce(pc.multiply, factors)
@@ -159,9 +166,38 @@ def stream_basket_rows(
     return BasketRowStream(session, reader, options, numbers_rows=numbers_rows)
 
 
-def list_source_columns(reader: TableReader, options: InputOptions) -> list[str]:
-    """Return the columns that the resolved `options` read, apart from those of `where`."""
-    return list(dict.fromkeys([*options.named_columns, *find_unnamed_columns(reader, options)]))
+def scan_columns(
+    session: Session, reader: TableReader, options: InputOptions, extra_columns: Sequence[str]
+) -> tuple[Batches, InputOptions]:
+    """Return by_0... and `extra_columns` of the rows that satisfy `where`, and the resolved `options`."""
+    options = resolve_columns(session, reader, options)
+
+    def convert_batch(batch: pa.RecordBatch) -> pa.RecordBatch:
+        keys = (canonicalize_array(_get_scalar_column(batch, name)) for name in options.by)
+        columns = {f"by_{index}": key for index, key in enumerate(keys)}
+        return pa.record_batch(columns | {name: batch[name] for name in extra_columns})
+
+    batches = scan_rows(session, reader, list(dict.fromkeys([*options.by, *extra_columns])), options)
+    return map(convert_batch, batches), options
+
+
+def join_labels(batch: pa.RecordBatch, names: Sequence[str]) -> pa.Array:
+    """Return the one column of `names` or, of several, their text that is not blank, joined with spaces."""
+    columns = [canonicalize_array(_get_scalar_column(batch, name)) for name in names]
+    if len(columns) == 1:
+        return columns[0]
+    space, blank = build_string_scalar(" "), build_string_scalar("")
+    labels, *texts = (
+        pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null(blank) for column in columns
+    )
+    for text in texts:
+        labels = pc.utf8_trim_whitespace(pc.binary_join_element_wise(labels, text, space))
+    return pc.if_else(pc.equal(labels, blank), pa.nulls(len(labels), pa.string()), labels)
+
+
+def list_source_columns(session: Session, reader: TableReader, options: InputOptions) -> list[str]:
+    """Return the columns that the resolved `options` read or compute, but not those inside expressions."""
+    return list(dict.fromkeys([*options.named_columns, *find_unnamed_columns(session, reader, options)]))
 
 
 def scan_rows(
@@ -173,14 +209,22 @@ def scan_rows(
     numbers_rows: bool = False,
 ) -> Batches:
     """Yield `columns` of the rows that satisfy `where`, with `null_values` as null, in non-empty batches."""
+    computed_columns = list_expression_columns(session, reader, options, columns)
+    stored_names = [name for name in columns if name not in options.expressions]
+    input_names = [name for name in list_input_columns(computed_columns) if name not in stored_names]
+    # A batch without columns would have no length.
+    columns = stored_names + input_names or reader.column_names[:1]
     boolean_count = sum(pa.types.is_boolean(reader.get_field(name).type) for name in columns)
     cells_per_row = max(1, len(columns) - boolean_count + boolean_count // _BOOLEANS_PER_CELL)
     batch_rows = LONG_BATCH_ROWS if options.item else min(WIDE_BATCH_ROWS, _WIDE_BATCH_CELLS // cells_per_row)
-    request = ScanRequest(columns, batch_rows)
+    request = ScanRequest(columns, batch_rows, predicate_columns=tuple(input_names))
     if options.where:
         batches = scan_matching_rows(session, reader, replace(request, numbers_rows=numbers_rows), options)
     else:
         batches = reader.scan(request)
+    if computed_columns:
+        compute_columns = partial(_compute_columns, computed_columns, input_names)
+        batches = map_in_parallel(compute_columns, filter(len, batches), session.thread_count)
     if any(options.null_values):
         batches = (
             pa.record_batch(
@@ -198,6 +242,16 @@ def merge_resolved_options(partition_options: Sequence[InputOptions]) -> InputOp
         return partition_options[0]
     separator = merge_item_separators(scanned[0].items or "", (options.item_separator for options in scanned))
     return replace(scanned[0], item_separator=separator)
+
+
+def _compute_columns(
+    computed_columns: list[ExpressionColumn], input_names: list[str], batch: pa.RecordBatch
+) -> pa.RecordBatch:
+    """Return `batch` with `computed_columns` in place of `input_names`."""
+    columns = {name: batch[name] for name in batch.schema.names if name not in input_names}
+    return pa.record_batch(
+        columns | {column.name: column.compute_values(batch) for column in computed_columns}
+    )
 
 
 def _get_scalar_column(batch: pa.RecordBatch, name: str) -> pa.Array:

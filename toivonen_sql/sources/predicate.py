@@ -35,7 +35,9 @@ def scan_matching_rows(
     other_columns = [name for name in predicate.columns if name not in request.columns]
     batches = reader.scan(
         ScanRequest(
-            request.columns + other_columns, request.batch_rows, predicate_columns=tuple(other_columns)
+            request.columns + other_columns,
+            request.batch_rows,
+            predicate_columns=(*request.predicate_columns, *other_columns),
         )
     )
     columns = request.columns
@@ -73,7 +75,7 @@ def _find_matching_rows(
 ) -> pa.Array:
     rows = add_row_index(rows, _ROW_INDEX)
     with translate_expression_errors(reader, "where"):
-        table = session.query_batch(
-            rows, "input/matching_rows", expression=predicate, time_zone=predicate.time_zone
+        table = session.fetch_table(
+            "input/matching_rows", batch=rows, expression=predicate, time_zone=predicate.time_zone
         )
     return combine_chunks(table[_ROW_INDEX])

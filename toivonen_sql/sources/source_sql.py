@@ -1,6 +1,7 @@
 """Describes a source as plain SQL, which reads it with the resolved input options."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,14 +10,17 @@ lazy import glob
 from toivonen_sql.database.session import Session
 from toivonen_sql.database.templates import quote_identifier, render_sql
 from toivonen_sql.errors import OptionError
+from toivonen_sql.options import to_tuple
 from toivonen_sql.sources import Source
 from toivonen_sql.sources.cell_patterns import ABSENT_MARKS, PRESENT_MARKS, UNNAMED_COLUMN
 from toivonen_sql.sources.duckdb_relations import strip_terminator
+from toivonen_sql.sources.expression_columns import define_expressions
 from toivonen_sql.sources.expressions import prepare_expression
 from toivonen_sql.sources.file_discovery import discover_files
 from toivonen_sql.sources.file_readers import open_files
 from toivonen_sql.sources.input_file import FORMATS_BY_EXTENSION, InputFile
 from toivonen_sql.sources.input_options import InputOptions
+from toivonen_sql.sources.syntax_tree import expand_aliases, list_referenced_names, split_alias
 from toivonen_sql.sources.table_reader import LINES_COLUMN
 
 
@@ -30,11 +34,27 @@ def is_table_source(source: Source) -> bool:
     return source.connection is not None or source.database is not None or not Path(name).exists()
 
 
-def render_table_baskets(source: Source, options: InputOptions, saved_options: InputOptions) -> str:
+def render_table_baskets(
+    session: Session, source: Source, options: InputOptions, saved_options: InputOptions
+) -> str:
     """Return the CTEs that read a table or a query, which may be in any database.
 
-    It is not opened, so what `options` leaves to inference is taken from the resolved `saved_options`.
+    It is not opened, so what `options` leaves to inference is taken from the resolved `saved_options`,
+    and an expression that they lack is told from a column by its alias.
     """
+    options = define_expressions(
+        options,
+        [
+            text
+            for text in options.column_or_expression_texts
+            if text in saved_options.expressions.values()
+            or (split_alias(text)[0] != text and text not in saved_options.named_columns)
+        ],
+    )
+
+    def render_expression(text: str, parameter: str) -> str:
+        return f"({expand_aliases(session, text, parameter, options.expressions)}\n)"
+
     if (options.items, options.layout) == (saved_options.items, saved_options.layout):
         options = replace(options, item_separator=options.item_separator or saved_options.item_separator)
         # The other layouts find their columns in the query, since a table may have gained an item.
@@ -44,9 +64,9 @@ def render_table_baskets(source: Source, options: InputOptions, saved_options: I
         table = ".".join(map(quote_identifier, source.source.split(".")))
     else:
         table = f"({strip_terminator(source.query)}\n)"
-    if options.where:
+    if options.where or options.expressions:
         table = f"(SELECT {render_sql('input/_expression_rows')} FROM {table})"
-    return _render_baskets(options, format="table", table=table, condition=options.where)
+    return _render_baskets(session, options, render_expression, format="table", table=table)
 
 
 def discover_readable_files(session: Session, source: Source, options: InputOptions) -> list[InputFile]:
@@ -63,19 +83,19 @@ def discover_readable_files(session: Session, source: Source, options: InputOpti
 
 def render_file_baskets(session: Session, files: list[InputFile], options: InputOptions) -> str:
     """Return the CTEs that read `files`, for which `options` must have been resolved."""
-    condition = None
-    if options.where:
+
+    def render_expression(text: str, parameter: str) -> str:
         reader = open_files(session, files, options.drop_inferred())
-        condition = prepare_expression(
-            session, reader, options, options.where, "where", is_standalone=True
-        ).sql
+        return prepare_expression(session, reader, options, text, parameter, is_standalone=True).sql
+
     separators = r"\s" if options.separator == " " else re.escape(options.separator or ",")
     return _render_baskets(
+        session,
         options,
+        render_expression,
         format=files[0].format,
         paths=[glob.escape(str(file.path)) for file in files],
         is_partitioned=bool(files[0].partition_values),
-        condition=condition,
         cell_pattern=rf'\s*"(?:[^"]|"")*"|[^{separators}]+',
     )
 
@@ -87,13 +107,24 @@ def build_unreadable_error(description: str) -> OptionError:
     )
 
 
-def _render_baskets(options: InputOptions, **arguments: Any) -> str:
+def _render_baskets(
+    session: Session, options: InputOptions, render_expression: Callable[[str, str], str], **arguments: Any
+) -> str:
     if options.bins:
         raise build_unreadable_error("columns with `bins`")
+    column_sql, key_columns = {}, set(options.key_columns)
+    for option in ("basket", "by", "attributes", "item", "items"):
+        for name in to_tuple(getattr(options, option)):
+            sql = options.expressions.get(name)
+            column_sql[name] = render_expression(sql, option) if sql else quote_identifier(name)
+            if sql and name in key_columns:
+                key_columns.update(list_referenced_names(session, sql, option))
     return render_sql(
         "verification_sql/_source_baskets",
         options=vars(options),
-        key_columns=sorted(options.key_columns),
+        column_sql=column_sql,
+        condition=options.where and render_expression(options.where, "where"),
+        key_columns=sorted(key_columns),
         index_name_pattern=UNNAMED_COLUMN.pattern,
         present_marks=sorted(PRESENT_MARKS),
         absent_marks=sorted(ABSENT_MARKS - {""} | {"0.0"}),

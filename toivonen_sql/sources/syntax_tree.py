@@ -1,7 +1,7 @@
 """Parses a user's SQL expression with DuckDB, and traverses its syntax tree."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 lazy import json
 
@@ -12,6 +12,8 @@ type Node = dict[str, Any]
 
 _STATEMENT_PREFIX = "SELECT 1 WHERE "
 _RECEIVER = re.compile(rb'("(?:[^"]|"")*"|[\w$\x80-\xff]+)\s*\.')
+_IDENTIFIER = r'"((?:[^"]|"")+)"|([^\W\d]\w*)'
+_ALIASED_EXPRESSION = re.compile(rf"(.*\S)\s+AS\s+(?:{_IDENTIFIER})\s*", re.IGNORECASE | re.DOTALL)
 
 
 def parse_expression(session: Session, text: str, parameter: str) -> Node:
@@ -33,6 +35,39 @@ def parse_expression(session: Session, text: str, parameter: str) -> Node:
     for node in list(walk_nodes(root)):
         _expand_method_call(node, statement.encode())
     return root
+
+
+def split_alias(text: str) -> tuple[str, str]:
+    """Return the name and the SQL of `text`. Without AS, both are `text`."""
+    if match := _ALIASED_EXPRESSION.fullmatch(text):
+        return match[3] or match[2].replace('""', '"'), match[1]
+    return text, text
+
+
+def list_identifiers(text: str) -> list[str]:
+    """Return the words of `text` that could name a column. It need not be valid SQL."""
+    return [word or quoted.replace('""', '"') for quoted, word in re.findall(_IDENTIFIER, text)]
+
+
+def list_referenced_names(session: Session, text: str, parameter: str) -> list[str]:
+    return [node["column_names"][0] for node in _find_references(parse_expression(session, text, parameter))]
+
+
+def expand_aliases(session: Session, text: str, parameter: str, expressions: Mapping[str, str]) -> str:
+    """Replace each name of `expressions` in `text` with its SQL, unless that reads a column of the name."""
+    if not expressions:
+        return text
+    names_by_key = {name.casefold(): name for name in expressions}
+    references = _find_references(parse_expression(session, text, parameter))
+    keys = {get_span(node): ".".join(node["column_names"]).casefold() for node in references}
+    expanded = text.encode()
+    for (start, end), key in sorted(keys.items(), reverse=True):
+        other_expressions = dict(expressions)
+        sql = other_expressions.pop(names_by_key.get(key, ""), None)
+        if sql and key not in map(str.casefold, list_referenced_names(session, sql, parameter)):
+            sql = expand_aliases(session, sql, parameter, other_expressions)
+            expanded = expanded[:start] + f"({sql}\n)".encode() + expanded[end:]
+    return expanded.decode()
 
 
 def get_span(node: Node) -> tuple[int, int]:
@@ -69,6 +104,17 @@ def iter_operands(node: Any) -> Iterator[Node]:
                 yield value
         elif isinstance(value, dict | list):
             yield from iter_operands(value)
+
+
+def _find_references(node: Node) -> list[Node]:
+    """Return the references to columns, outside subqueries."""
+    if node["class"] == "COLUMN_REF":
+        return [node]
+    if node["class"] == "SUBQUERY":
+        return _find_references(node["child"]) if node.get("child") else []
+    bound_names = list_lambda_parameters(node)
+    references = (reference for operand in iter_operands(node) for reference in _find_references(operand))
+    return [reference for reference in references if reference["column_names"][0].lower() not in bound_names]
 
 
 def _expand_method_call(node: Node, statement: bytes) -> None:

@@ -44,7 +44,7 @@ class ScanRequest:
     columns: list[str]
     batch_rows: int
     condition: str | None = None
-    # Those of `columns` that only `where` reads. They may have any type.
+    # Those of `columns` that only `where` or another expression reads. They may have any type.
     predicate_columns: tuple[str, ...] = ()
     # Whether a scan with a condition appends ROW_NUMBER_COLUMN.
     numbers_rows: bool = False

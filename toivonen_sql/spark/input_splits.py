@@ -14,6 +14,7 @@ lazy import pyarrow as pa
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import InputError, OptionError
 from toivonen_sql.sources import Source
+from toivonen_sql.sources.expression_columns import list_expression_columns, list_input_columns
 from toivonen_sql.sources.file_discovery import discover_files
 from toivonen_sql.sources.file_readers import open_files
 from toivonen_sql.sources.input_file import InputFile
@@ -95,9 +96,13 @@ def _split_dataframe(
     if frame.isStreaming:
         raise InputError("`source` is a streaming DataFrame. Pass one from spark.read instead.", "source")
     reader = _inspect_dataframe(frame, time_zone, input_options)
-    input_options = resolve_layout(reader, input_options)
-    mined_names = list_source_columns(reader, input_options)
-    used_names = dict.fromkeys([*mined_names, *_check_predicate(session, reader, input_options)])
+    input_options = resolve_layout(session, reader, input_options)
+    names = list_source_columns(session, reader, input_options)
+    mined_names = [name for name in names if name not in input_options.expressions]
+    input_names = list_input_columns(list_expression_columns(session, reader, input_options, names))
+    used_names = dict.fromkeys(
+        [*mined_names, *input_names, *_check_predicate(session, reader, input_options)]
+    )
     indexes = list(map(reader.column_names.index, used_names))
     if stored_frame is not None:
         # As in a local read, a file may lack the item columns of a wide layout.
@@ -122,7 +127,7 @@ def _split_dataframe(
 def _split_files(
     session: Session, spark: Any, files: list[InputFile], reader: TableReader, input_options: InputOptions
 ) -> InputSplits:
-    resolved_options = resolve_layout(reader, input_options)
+    resolved_options = resolve_layout(session, reader, input_options)
     _check_predicate(session, reader, resolved_options)
     # Each file has its own dialect, but the layout and its columns are those of the whole source.
     layout_options = resolved_options.drop_inferred()
@@ -143,7 +148,7 @@ def _upload_rows(
     session: Session, spark: Any, reader: TableReader, input_options: InputOptions
 ) -> InputSplits:
     """Read on the driver what only it has, such as a pandas frame or standard input."""
-    resolved_options = resolve_layout(reader, input_options)
+    resolved_options = resolve_layout(session, reader, input_options)
     payloads = [encode_payloads([batch]) for batch in _read_rows(session, reader, resolved_options)]
     return InputSplits(
         spark.createDataFrame(pa.Table.from_batches(payloads)),
@@ -224,7 +229,7 @@ def _read_files(
 def _read_rows(
     session: Session, reader: TableReader, input_options: InputOptions, split_index: int = 0
 ) -> Iterator[NamedBatch]:
-    stream = stream_basket_rows(session, reader, input_options)
+    stream = stream_basket_rows(session, reader, input_options, numbers_rows=False)
     for batch in stream.batches:
         yield ROWS, batch
     columns = {

@@ -23,7 +23,7 @@ from toivonen_sql.baskets.store import BasketStore
 from toivonen_sql.database.failures import reraise_system_failure
 from toivonen_sql.database.session import Session
 from toivonen_sql.database.templates import render_sql
-from toivonen_sql.errors import format_count, summarize_error
+from toivonen_sql.errors import OptionError, format_count, summarize_error
 from toivonen_sql.mining.context import create_context
 from toivonen_sql.mining.ingestion import load_dataset
 from toivonen_sql.mining.result_data import ResultData
@@ -44,8 +44,16 @@ def build_verification_sql(data: ResultData, source: str | Path | None, options:
     require_negative_border(data, "verify_sql")
     constraints = data.constraints
     with open_comparison_source(data, source, options) as (session, source_spec, input_options):
+        if input_options.max_basket_length:
+            raise OptionError(
+                f"`verify_sql` does not support `max_basket_length`, got {input_options.max_basket_length}. "
+                "Use `verify`.",
+                "max_basket_length",
+            )
         if source_sql.is_table_source(source_spec):
-            source_baskets = source_sql.render_table_baskets(source_spec, input_options, data.input_options)
+            source_baskets = source_sql.render_table_baskets(
+                session, source_spec, input_options, data.input_options
+            )
         else:
             files = source_sql.discover_readable_files(session, source_spec, input_options)
             # Some options are resolved only by a scan of the whole source.
@@ -110,8 +118,11 @@ def _count_items(session: Session, dataset: Dataset[BasketStore]) -> dict[tuple[
 def _fetch_segment_kinds(session: Session, dictionary: ItemDictionary, key_count: int) -> list[str]:
     if not key_count:
         return []
-    session.register_tables(saved_segments=dictionary.segments)
-    return list(session.fetch_scalar("verification_sql/segment_kinds", key_count=key_count))
+    return list(
+        session.fetch_scalar(
+            "verification_sql/segment_kinds", saved_segments=dictionary.segments, key_count=key_count
+        )
+    )
 
 
 def _list_candidates(session: Session, data: ResultData, options: InputOptions) -> list[Any]:
@@ -119,13 +130,14 @@ def _list_candidates(session: Session, data: ResultData, options: InputOptions) 
     long_border = find_long_border(create_context(session, data.dictionary, data.constraints), stored)
     keys = _format_keys(session, data.dictionary.items["value"], options)
     checked_itemsets = create_checked_itemsets(session, data)
-    session.register_tables(
+    return session.fetch_rows(
+        "verification_sql/saved_candidates",
+        checked_itemsets=checked_itemsets,
         stored_candidates=stored,
         long_border=long_border,
         saved_itemsets=add_row_index(data.itemsets, "itemset_index"),
         item_keys=add_row_index(pa.table({"item_key": keys}), "item"),
     )
-    return session.fetch_rows("verification_sql/saved_candidates", checked_itemsets=checked_itemsets)
 
 
 def _list_ancestors(session: Session, dictionary: ItemDictionary, options: InputOptions) -> list[Any]:
@@ -137,8 +149,12 @@ def _list_ancestors(session: Session, dictionary: ItemDictionary, options: Input
         dictionary, items=pa.table({"value": names, "label": pa.nulls(len(names), pa.string())})
     )
     products = dictionary.find_product_items(session)
-    dictionary.register_tables(session)
-    return session.fetch_rows("verification_sql/ancestor_keys", products=products)
+    return session.fetch_rows(
+        "verification_sql/ancestor_keys",
+        items=dictionary.item_rows,
+        ancestors=dictionary.fetch_ancestors(session),
+        products=products,
+    )
 
 
 def _describe_names(
@@ -165,9 +181,9 @@ def _format_keys(
     session: Session, values: pa.Array | pa.ChunkedArray, options: InputOptions
 ) -> pa.StringArray:
     """Return the text that the query gives to `values` when it reads them as items under `options`."""
-    keys = session.query_batch(
-        add_row_index(pa.table({"value": values}), "value_index"),
+    keys = session.fetch_table(
         "verification_sql/text_keys",
+        batch=add_row_index(pa.table({"value": values}), "value_index"),
         ignore_case=options.ignore_case,
         is_categorical=options.layout == "categorical",
     )
