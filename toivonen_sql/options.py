@@ -15,6 +15,7 @@ from toivonen_sql.errors import OptionError
 ITEMSET_KINDS = ("closed", "maximal", "generators")
 MISS_POLICIES = ("extend", "resample")
 MAX_ITEMSETS = 5_000_000
+_MAX_NUMBER = 1e300
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,9 +44,8 @@ class ItemsetConstraints:
                 "min_support",
                 "min_count",
             )
-        _normalize_fraction(self, "min_support")
-        for name in ("min_count", "top_k", "min_length", "max_length", "max_itemsets"):
-            _normalize_integer(self, name)
+        normalize_numbers(self, "min_support", maximum=1, allow_minimum=False)
+        normalize_integers(self, "min_count", "top_k", "min_length", "max_length", "max_itemsets")
         validate_choice("only", self.only, ITEMSET_KINDS)
         if self.max_length and self.min_length > self.max_length:
             raise OptionError(
@@ -77,9 +77,8 @@ class SamplingOptions:
     on_miss: str = field(default="extend", doc="If a border itemset is frequent: extend or resample.")
 
     def __post_init__(self) -> None:
-        _normalize_integer(self, "seed", minimum=0)
-        _normalize_fraction(self, "sample_fraction")
-        _normalize_fraction(self, "lowering")
+        normalize_integers(self, "seed", minimum=0)
+        normalize_numbers(self, "sample_fraction", "lowering", maximum=1, allow_minimum=False)
         validate_choice("on_miss", self.on_miss, MISS_POLICIES)
 
 
@@ -93,7 +92,7 @@ class ResourceOptions:
     trace: Callable[[str], object] | None = field(default=None, doc="Called with each SQL statement.")
 
     def __post_init__(self) -> None:
-        _normalize_integer(self, "threads")
+        normalize_integers(self, "threads")
         if not isinstance(self.memory_limit, str | None):
             raise OptionError(
                 f"`memory_limit` must be a size such as '2GB', got {self.memory_limit!r}.", "memory_limit"
@@ -141,15 +140,6 @@ def to_float(number: float) -> float:
     return float(to_fraction(number))
 
 
-def validate_fraction(name: str, value: Any, *, allow_zero: bool = False) -> None:
-    if value is None:
-        return
-    is_number = isinstance(value, Real | Decimal) and not isinstance(value, bool)
-    if not (is_number and value == value and (0 < value <= 1 or (allow_zero and value == 0))):
-        interval = "from 0 to 1" if allow_zero else "above 0 and at most 1"
-        raise OptionError(f"`{name}` must be a number {interval}, such as 0.05, got {value!r}.", name)
-
-
 def validate_integer(name: str, value: Any, *, minimum: int = 1) -> None:
     if value is None:
         return
@@ -167,12 +157,35 @@ def validate_choice(name: str, value: Any, choices: Iterable[str]) -> None:
         raise OptionError(f"`{name}` must be one of {', '.join(choices)}, got {value!r}.", name)
 
 
-def _normalize_fraction(record: object, name: str) -> None:
-    """Validate the field `name`, and make it a float, which means the same in SQL and in a saved result."""
-    validate_fraction(name, value := getattr(record, name))
-    object.__setattr__(record, name, None if value is None else to_float(value))
+def normalize_numbers(
+    record: object, *names: str, minimum: float = 0, maximum: float | None = None, allow_minimum: bool = True
+) -> None:
+    """Validate the fields `names`, and make them floats, which mean the same in SQL and in a saved result."""
+    for name in names:
+        if (value := getattr(record, name)) is None:
+            continue
+        number = _convert_number(value)
+        is_above_minimum = number >= minimum if allow_minimum else number > minimum
+        if not (is_above_minimum and number <= (_MAX_NUMBER if maximum is None else maximum)):
+            if maximum is None:
+                interval = f"of at least {minimum}, such as 1.5"
+            else:
+                bounds = f"from {minimum} to" if allow_minimum else f"above {minimum} and at most"
+                interval = f"{bounds} {maximum}, such as 0.05"
+            raise OptionError(f"`{name}` must be a number {interval}, got {value!r}.", name)
+        object.__setattr__(record, name, number)
 
 
-def _normalize_integer(record: object, name: str, *, minimum: int = 1) -> None:
-    validate_integer(name, value := getattr(record, name), minimum=minimum)
-    object.__setattr__(record, name, None if value is None else operator.index(value))
+def normalize_integers(record: object, *names: str, minimum: int = 1) -> None:
+    for name in names:
+        validate_integer(name, value := getattr(record, name), minimum=minimum)
+        object.__setattr__(record, name, None if value is None else operator.index(value))
+
+
+def _convert_number(value: Any) -> float:
+    """Return `value` as a float, or NaN, which is in no interval, if it is not a finite number."""
+    is_number = isinstance(value, Real | Decimal) and not isinstance(value, bool)
+    try:
+        return to_float(value) if is_number else math.nan
+    except ValueError, OverflowError:
+        return math.nan

@@ -1,17 +1,15 @@
-"""The options of the commands. Each has the name, the default and the description of a Python parameter."""
+"""The options of the commands. Each has the name, type, default and description of a Python parameter."""
 
-import copy
 import inspect
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from decimal import Decimal
-from typing import Any
+from typing import Any, Union, get_args, get_origin
 
 import click
 
-from toivonen_sql import Result
-from toivonen_sql.cli.base_command import SectionOption as Option
-from toivonen_sql.cli.base_command import print_status
+from toivonen_sql import Result, keywords
+from toivonen_sql.cli.base_command import SectionOption, print_status
 from toivonen_sql.export import FORMATS
 from toivonen_sql.parameters import (
     CHOICES,
@@ -63,153 +61,86 @@ def _build_tracer(_context: click.Context, _option: click.Parameter, is_enabled:
 
 
 SAMPLING_SECTION = "Sampling, which never changes the result"
-_FRACTION = FractionType()
+# The options of each section of the help, in order. Any other option is listed first.
 _SECTIONS = {
-    "Options": [
-        Option(
-            ["--given", "basket_items"],
-            metavar="ITEM",
-            multiple=True,
-            help="An item of one basket to recommend for, instead of SOURCE.",
-        ),
-        Option(
-            ["--holding"],
-            metavar="ITEM",
-            multiple=True,
-            required=True,
-            help="An item that the baskets contain.",
-        ),
-        Option(
-            ["--rules"],
-            is_flag=True,
-            help="List the saved rules with both sets of measures. Any rule option implies it.",
-        ),
-        Option(["--sql"], is_flag=True, help="Print the check as one SQL query, and do not run it."),
-        Option(
-            ["--temporary"],
-            is_flag=True,
-            help="Define the macros for one connection, as a read-only database requires.",
-        ),
-        Option(["--groups"], metavar="VALUE", multiple=True, required=True),
-        Option(["--segment"], metavar="VALUE", multiple=True),
-        Option(["--n"], type=int, metavar="N"),
-        Option(["--fallback"], type=click.Choice(CHOICES["fallback"])),
-        Option(["--min-expected-count"], type=float, metavar="NUMBER"),
-        Option(["--max-lift"], type=float, metavar="NUMBER"),
-        Option(["--within"], metavar="LEVEL"),
-        Option(["--max-pairs"], type=int, metavar="N"),
-    ],
     "Layout": [
-        Option(["--basket"], metavar="COLUMN", multiple=True),
-        Option(["--item"], metavar="COLUMN"),
-        Option(["--items"], metavar="COLUMN"),
-        Option(["--item-separator"]),
-        Option(["--layout"], type=click.Choice(CHOICES["layout"])),
-        Option(["--columns"], metavar="COLUMN", multiple=True),
-        Option(["--bins"], metavar="4|age=4|age=18,35", multiple=True, callback=_parse_bins),
-        Option(["--where"], metavar="SQL", multiple=True, callback=_join_conditions),
-        Option(["--by"], metavar="COLUMN", multiple=True),
-        Option(["--label"], metavar="COLUMN"),
-        Option(["--label-source"], metavar="TABLE"),
-        Option(["--attributes"], metavar="COLUMN", multiple=True),
-        Option(["--max-basket-length"], type=int, metavar="N"),
-        Option(["--value"], metavar="COLUMN", multiple=True),
-        Option(["--hierarchy"], metavar="TABLE"),
-        Option(["--levels"], metavar="COLUMN", multiple=True),
-        Option(["--ignore-case"], is_flag=True),
+        *("basket", "item", "items", *keywords.LayoutKeywords.__annotations__, "attributes"),
+        *(*keywords.ValueKeywords.__annotations__, *keywords.ItemKeywords.__annotations__),
     ],
-    "Itemsets": [
-        Option(["--min-support"], type=_FRACTION),
-        Option(["--min-count"], type=int, metavar="N"),
-        Option(["--top-k"], type=int, metavar="N"),
-        Option(["--min-length"], type=int, metavar="N"),
-        Option(["--max-length"], type=int, metavar="N"),
-        Option(["--include"], metavar="ITEM", multiple=True),
-        Option(["--exclude"], metavar="ITEM", multiple=True),
-        Option(["--only"], type=click.Choice(CHOICES["only"])),
-        Option(["--max-itemsets"], type=int, metavar="N"),
-    ],
-    "Rules": [
-        Option(["--min-confidence"], type=_FRACTION),
-        Option(["--min-lift"], type=float, metavar="NUMBER"),
-        Option(["--min-improvement"], type=_FRACTION),
-        Option(["--max-antecedent"], type=int, metavar="N"),
-        Option(["--max-consequent"], type=int, metavar="N"),
-        Option(["--antecedent"], metavar="ITEM", multiple=True),
-        Option(["--consequent"], metavar="ITEM", multiple=True),
-        Option(["--level"], metavar="LEVEL"),
-        Option(["--across"], metavar="LEVEL"),
-        Option(["--non-redundant"], is_flag=True),
-        Option(["--having"], metavar="SQL", multiple=True, callback=_join_conditions),
-        Option(["--p-values"], is_flag=True),
-        Option(["--max-p-value"], type=_FRACTION),
-        Option(["--correction"], type=click.Choice(CHOICES["correction"])),
-        Option(["--sort-by"], metavar="COLUMN"),
-        Option(["--top"], type=int, metavar="N"),
-        Option(["--top-per"], type=click.Choice(CHOICES["top_per"])),
-        Option(["--max-rules"], type=int, metavar="N"),
-    ],
-    "Output": [
-        Option(
-            ["--output"],
-            metavar="FILE",
-            help=f"Write a .{', .'.join(FORMATS)} file or, for a whole result, .html or .duckdb.",
-        ),
-        Option(
-            ["--format"],
-            type=click.Choice(["table", *FORMATS]),
-            metavar="FORMAT",
-            help=f"The format to print or to write: table, {', '.join(FORMATS)}.",
-        ),
-        Option(["--flatten"], is_flag=True),
-        Option(["--escape-formulas/--no-escape-formulas"], default=True),
-        Option(["--rows"], type=click.IntRange(0), metavar="N"),
-        Option(["--save"], metavar="FILE", help="Save the result, for later use as SOURCE or SAVED."),
-        Option(
-            ["--into"],
-            metavar="PREFIX",
-            help="Write the tables PREFIX_itemsets and PREFIX_rules into --database.",
-        ),
-        Option(
-            ["--replace"],
-            is_flag=True,
-            help="Replace an existing file or table, even if the inputs cannot all be listed. "
-            "A known input is never replaced.",
-        ),
-    ],
-    "Source": [
-        Option(["--database"], metavar="FILE"),
-        Option(["--query"], metavar="SQL"),
-        Option(["--encoding"], metavar="NAME"),
-        Option(["--separator"], metavar="CHARACTER"),
-        Option(["--header/--no-header"], default=None),
-        Option(["--column-names"], metavar="NAME", multiple=True),
-        Option(["--skip-rows"], type=int, metavar="N"),
-        Option(["--skip-footer"], type=int, metavar="0|1"),
-        Option(["--null-values"], multiple=True),
-        Option(["--decimal-separator"], metavar="CHARACTER"),
-        Option(["--sheet"], metavar="NAME"),
-        Option(["--hierarchy-encoding"], metavar="NAME"),
-        Option(["--hierarchy-sheet"], metavar="NAME"),
-    ],
-    "Resources": [
-        Option(["--memory-limit"], metavar="SIZE"),
-        Option(["--threads"], type=int, metavar="N"),
-        Option(["--spark", "--engine", "engine"], metavar="MASTER"),
-        Option(["--progress/--no-progress"], default=True),
-        Option(
-            ["--trace"],
-            is_flag=True,
-            callback=_build_tracer,
-            help="Print each SQL statement to standard error.",
-        ),
-    ],
-    SAMPLING_SECTION: [
-        Option(["--seed"], type=int, metavar="N"),
-        Option(["--sample-fraction"], type=_FRACTION),
-        Option(["--lowering"], type=_FRACTION),
-        Option(["--on-miss"], type=click.Choice(CHOICES["on_miss"])),
-    ],
+    "Itemsets": ["min_support", "min_count", "top_k", *keywords.ConstraintKeywords.__annotations__, "only"],
+    "Rules": ["min_confidence", *keywords.RuleKeywords.__annotations__],
+    "Output": ["output", "format", "flatten", "escape_formulas", "rows", "save", "into", "replace"],
+    "Source": [*keywords.SourceKeywords.__annotations__, *keywords.FileKeywords.__annotations__],
+    "Resources": ["engine", *keywords.ResourceKeywords.__annotations__],
+    SAMPLING_SECTION: [*keywords.SamplingKeywords.__annotations__],
+}
+# These are Python objects, or the arguments of a command.
+_OMITTED_PARAMETERS = ("self", "source", "connection", "path", "table", "scored")
+
+type Settings = Mapping[str, Any]
+
+# The arguments of click.Option, by the name of a parameter's type.
+_TYPE_SETTINGS: Mapping[str, Settings] = {
+    "int": {"type": int, "metavar": "N"},
+    "float": {"type": float, "metavar": "NUMBER"},
+    "Fraction": {"type": FractionType()},
+    "Column": {"metavar": "COLUMN"},
+    "Columns": {"metavar": "COLUMN", "multiple": True},
+    "Names": {"multiple": True},
+    "Items": {"metavar": "ITEM", "multiple": True},
+    "Level": {"metavar": "LEVEL"},
+    "Condition": {"metavar": "SQL", "multiple": True, "callback": _join_conditions},
+    "Bins": {"metavar": "4|age=4|age=18,35", "multiple": True, "callback": _parse_bins},
+    "TableSource": {"metavar": "TABLE"},
+    "PathLike": {"metavar": "FILE"},
+}
+# The arguments that do not follow from a type, and the options that only the command has.
+_OPTION_SETTINGS: Mapping[str, Settings] = {
+    **{name: {"type": click.Choice(choices)} for name, choices in CHOICES.items()},
+    "basket_items": {
+        **_TYPE_SETTINGS["Items"],
+        "param_decls": ["--given", "basket_items"],
+        "help": "An item of one basket to recommend for, instead of SOURCE.",
+    },
+    "holding": {**_TYPE_SETTINGS["Items"], "required": True, "help": "An item that the baskets contain."},
+    "rules": {
+        "is_flag": True,
+        "help": "List the saved rules with both sets of measures. Any rule option implies it.",
+    },
+    "sql": {"is_flag": True, "help": "Print the check as one SQL query, and do not run it."},
+    "temporary": {
+        "is_flag": True,
+        "help": "Define the macros for one connection, as a read-only database requires.",
+    },
+    "groups": {"metavar": "VALUE", "multiple": True, "required": True},
+    "segment": {"metavar": "VALUE", "multiple": True},
+    "output": {
+        "metavar": "FILE",
+        "help": f"Write a .{', .'.join(FORMATS)} file or, for a whole result, .html or .duckdb.",
+    },
+    "format": {
+        "type": click.Choice(["table", *FORMATS]),
+        "metavar": "FORMAT",
+        "help": f"The format to print or to write: table, {', '.join(FORMATS)}.",
+    },
+    "rows": {"type": click.IntRange(0)},
+    "save": {"metavar": "FILE", "help": "Save the result, for later use as SOURCE or SAVED."},
+    "into": {
+        "metavar": "PREFIX",
+        "help": "Write the tables PREFIX_itemsets and PREFIX_rules into --database.",
+    },
+    "replace": {
+        "help": "Replace an existing file or table, even if the inputs cannot all be listed. "
+        "A known input is never replaced."
+    },
+    "query": {"metavar": "SQL"},
+    "memory_limit": {"metavar": "SIZE"},
+    "engine": {"param_decls": ["--spark", "--engine", "engine"], "metavar": "MASTER"},
+    "trace": {
+        "is_flag": True,
+        "callback": _build_tracer,
+        "help": "Print each SQL statement to standard error.",
+    },
 }
 
 
@@ -219,41 +150,54 @@ def select_options(
     first: Collection[str] = (),
     without: Collection[str] = (),
 ) -> list[click.Parameter]:
-    """Return the options that are parameters of `calls`, or are named in `extra`.
+    """Return an option for each parameter of `calls`, and for each name in `extra`.
 
     `without` names options or sections to leave out. The options in `first` are listed first in the help.
     """
-    descriptions = {**get_parameter_descriptions(call) for call in reversed(calls)}
-    rule_descriptions = get_parameter_descriptions(Result.rules)
-    defaults = {
-        name: parameter.default
-        for call in reversed(calls)
-        for name, parameter in inspect.signature(call).parameters.items()
-    }
-    selected = []
-    for section, options in _SECTIONS.items():
-        for option in map(copy.copy, options):
-            name = str(option.name)
-            if (name in descriptions or name in extra) and {name, section}.isdisjoint(without):
-                option.section = Option.section if name in first else section
-                option.help = _format_help(
-                    option, {**rule_descriptions, **descriptions}.get(name, ""), defaults.get(name)
-                )
-                selected.append(option)
-    return [*sorted(selected, key=lambda option: option.section != Option.section)]
+    # The earliest call with a parameter defines it. `extra` may name an option of rules.
+    defining_calls = [Result.rules, *reversed(calls)]
+    parameters = {**inspect.signature(call).parameters for call in defining_calls}
+    descriptions = {**get_parameter_descriptions(call) for call in defining_calls}
+    names = dict.fromkeys([*extra, *(*get_parameter_descriptions(call) for call in calls)])
+    sections = {name: section for section, members in _SECTIONS.items() for name in members}
+
+    options: list[click.Parameter] = []
+    leading_names = [name for name in names if name in first or name not in sections]
+    for name in dict.fromkeys([*leading_names, *filter(names.__contains__, sections)]):
+        if name not in _OMITTED_PARAMETERS and {name, sections.get(name)}.isdisjoint(without):
+            option = _build_option(name, parameters.get(name), descriptions.get(name, ""))
+            if name not in leading_names:
+                option.section = sections[name]
+            options.append(option)
+    return options
 
 
-def _format_help(option: Option, description: str, default: object) -> str:
-    text = option.help or re.sub(r"`(\w+)`", _format_parameter, description)
-    if option.multiple:
-        text += " Repeatable."
-    if isinstance(default, str | int | float) and not option.is_flag:
-        text += f"  [default: {default}]"
-    return text
-
-
-def _format_parameter(match: re.Match[str]) -> str:
-    flags = (
-        option.opts[0] for options in _SECTIONS.values() for option in options if option.name == match[1]
+def _build_option(name: str, parameter: inspect.Parameter | None, description: str) -> SectionOption:
+    flag = _format_flag(name)
+    type_name, default = (
+        (_get_type_name(parameter.annotation), parameter.default) if parameter else ("", None)
     )
-    return next(flags, match[1])
+    settings: dict[str, Any] = {
+        "param_decls": [flag],
+        "help": re.sub(r"`(\w+)`", lambda match: _format_flag(match[1]), description),
+    }
+    if type_name == "bool":
+        settings["is_flag"] = True
+        if default is not False:
+            settings |= {"param_decls": [f"{flag}/--no-{flag.removeprefix('--')}"], "default": None}
+    settings |= {**_TYPE_SETTINGS.get(type_name, {}), **_OPTION_SETTINGS.get(name, {})}
+    if settings.get("multiple"):
+        settings["help"] += " Repeatable."
+    if isinstance(default, str | int | float) and type_name != "bool":
+        settings["help"] += f"  [default: {default}]"
+    return SectionOption(**settings)
+
+
+def _get_type_name(annotation: Any) -> str:
+    """Return the name of the type `annotation`, which may be optional."""
+    value_type = get_args(annotation)[0] if get_origin(annotation) is Union else annotation
+    return getattr(value_type, "__name__", "")
+
+
+def _format_flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"

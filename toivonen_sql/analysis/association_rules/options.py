@@ -1,20 +1,16 @@
 """The options that select and order rules, and those of recommendations."""
 
-import math
-import operator
 from dataclasses import dataclass, field
-from decimal import Decimal
-from numbers import Real
 from typing import Any
 
 from toivonen_sql.analysis.statistics.significance import CORRECTIONS
 from toivonen_sql.errors import OptionError
 from toivonen_sql.options import (
-    to_float,
+    normalize_integers,
+    normalize_numbers,
     to_tuple,
+    validate_boolean,
     validate_choice,
-    validate_fraction,
-    validate_integer,
 )
 
 MEASURES = (
@@ -58,20 +54,12 @@ class RuleOptions:
     def __post_init__(self) -> None:
         for name in SIDES:
             object.__setattr__(self, name, to_tuple(getattr(self, name)))
-        validate_fraction("min_confidence", self.min_confidence, allow_zero=True)
-        validate_fraction("max_p_value", self.max_p_value, allow_zero=True)
-        _validate_number("min_lift", self.min_lift, 0, math.inf, "of at least 0, such as 1.5")
-        _validate_number("min_improvement", self.min_improvement, -1, 1, "from -1 to 1, such as 0.05")
-        for name in ("min_confidence", "max_p_value", "min_lift", "min_improvement"):
-            if (value := getattr(self, name)) is not None:
-                object.__setattr__(self, name, to_float(value))
-        for name in ("max_antecedent", "max_consequent", "top", "max_rules"):
-            validate_integer(name, value := getattr(self, name))
-            if value is not None:
-                object.__setattr__(self, name, operator.index(value))
+        normalize_numbers(self, "min_confidence", "max_p_value", maximum=1)
+        normalize_numbers(self, "min_lift")
+        normalize_numbers(self, "min_improvement", minimum=-1, maximum=1)
+        normalize_integers(self, "max_antecedent", "max_consequent", "top", "max_rules")
         for name in ("non_redundant", "p_values"):
-            if (value := getattr(self, name)) not in (True, False):
-                raise OptionError(f"`{name}` must be True or False, got {value!r}.", name)
+            validate_boolean(name, value := getattr(self, name))
             object.__setattr__(self, name, bool(value))
         for name in ("level", "across", "having", "sort_by"):
             if (value := getattr(self, name)) is not None and not (isinstance(value, str) and value):
@@ -107,13 +95,6 @@ class RecommendationOptions:
     )
 
     def __post_init__(self) -> None:
-        validate_integer("n", self.n)
-        object.__setattr__(self, "n", operator.index(self.n))
+        normalize_integers(self, "n")
         object.__setattr__(self, "exclude", to_tuple(self.exclude))
         validate_choice("fallback", self.fallback, FALLBACKS)
-
-
-def _validate_number(name: str, value: Any, minimum: float, maximum: float, description: str) -> None:
-    is_number = isinstance(value, Real | Decimal) and not isinstance(value, bool) and value == value
-    if value is not None and not (is_number and minimum <= value <= maximum and value < 1e300):
-        raise OptionError(f"`{name}` must be a number {description}, got {value!r}.", name)

@@ -1,9 +1,6 @@
 """Finds pairs of items that occur together less often than independence predicts."""
 
-import math
 from dataclasses import dataclass, field
-from decimal import Decimal
-from numbers import Real
 from typing import Any
 
 lazy import pyarrow as pa
@@ -19,11 +16,11 @@ from toivonen_sql.baskets.dataset import Dataset
 from toivonen_sql.baskets.item_dictionary import ItemDictionary
 from toivonen_sql.baskets.store import BasketStore
 from toivonen_sql.database.session import Session
-from toivonen_sql.errors import ExplosionError, OptionError
+from toivonen_sql.errors import ExplosionError
 from toivonen_sql.mining.context import MiningContext, create_context
 from toivonen_sql.mining.result_data import ItemDecoder
 from toivonen_sql.mining.support_counting import count_expected_pairs
-from toivonen_sql.options import ItemsetConstraints, to_float, to_tuple, validate_integer
+from toivonen_sql.options import ItemsetConstraints, normalize_integers, normalize_numbers, to_tuple
 from toivonen_sql.utilities.arrow_arrays import add_row_index, build_string_scalar
 
 MAX_PAIRS = 10_000_000
@@ -50,14 +47,8 @@ class SubstituteOptions:
     def __post_init__(self) -> None:
         for name in ("include", "exclude"):
             object.__setattr__(self, name, to_tuple(getattr(self, name)))
-        for name in ("min_expected_count", "max_lift"):
-            value = getattr(self, name)
-            is_number = isinstance(value, Real | Decimal) and not isinstance(value, bool)
-            if not (is_number and math.isfinite(value) and value >= 0):
-                raise OptionError(f"`{name}` must be a finite number of at least 0, got {value!r}.", name)
-            object.__setattr__(self, name, to_float(value))
-        for name in ("top", "max_pairs"):
-            validate_integer(name, getattr(self, name))
+        normalize_numbers(self, "min_expected_count", "max_lift")
+        normalize_integers(self, "top", "max_pairs")
 
 
 def find_substitutes(session: Session, dataset: Dataset[BasketStore], options: SubstituteOptions) -> pa.Table:
