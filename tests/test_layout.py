@@ -58,13 +58,7 @@ def test_imports_have_no_cycle():
 
 def test_the_command_imports_only_public_modules():
     targets = {*targets for name, targets in build_import_graph().items() if name.startswith("cli")}
-    assert {name for name in targets if not name.startswith("cli")} == {
-        "",
-        "errors",
-        "keywords",
-        "parameters",
-        "export",
-    }
+    assert {name for name in targets if not name.startswith("cli")} == {"", "errors", "parameters", "export"}
 
 
 def test_each_sql_file_documents_its_input_and_output():

@@ -63,6 +63,11 @@ class ItemsetConstraints:
             count += 1
         return max(count, self.min_count or 1)
 
+    @property
+    def allows_any_item(self) -> bool:
+        """Whether a frequent item that `include` and `exclude` allow is always in the result."""
+        return self.min_length == 1 and not self.only
+
     def allows_length(self, length: int) -> bool:
         return self.max_length is None or length <= self.max_length
 

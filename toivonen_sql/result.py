@@ -15,7 +15,8 @@ from toivonen_sql.analysis.recounting import scoring, verification
 from toivonen_sql.analysis.recounting.negative_border import list_candidates
 from toivonen_sql.analysis.recounting.verification import Verification
 from toivonen_sql.analysis.recounting.verification_sql import build_verification_sql
-from toivonen_sql.errors import OptionError, format_count, import_optional_module
+from toivonen_sql.analysis.summary import format_summary
+from toivonen_sql.errors import OptionError, import_optional_module
 from toivonen_sql.export import formatting, serialization, table_export
 from toivonen_sql.export.destination import Destination, InputFiles, PathLike, collect_input_files
 from toivonen_sql.export.file_export import write_table, write_text
@@ -95,16 +96,7 @@ class Result:
     @property
     def summary(self) -> str:
         """The size of the result, its threshold and why it is complete."""
-        report = self.report
-        condition = f", each in at least {report.min_count:,}"
-        if report.is_score:
-            condition = f" where {where}" if (where := self.input_options.where) else ""
-        elif not len(self) and (support := self._data.constraints.min_support):
-            condition = f", at a support of {100 * float(support):g}%"
-        only = self._data.constraints.only
-        noun = {None: "itemset", "generators": "generator"}.get(only, f"{only} itemset")
-        sizes = f"{format_count(len(self), noun)} in {format_count(report.baskets, 'basket')}"
-        return f"{sizes}{condition}. {report.proof}"
+        return format_summary(self._data, len(self))
 
     def candidates(self) -> Table:
         """Return the final candidates: items, is_border, and count, which is null where a bound sufficed."""

@@ -133,6 +133,7 @@ _OPTION_SETTINGS: Mapping[str, Settings] = {
         "help": "Replace an existing file or table, even if the inputs cannot all be listed. "
         "A known input is never replaced."
     },
+    "label": {"multiple": False},
     "query": {"metavar": "SQL"},
     "memory_limit": {"metavar": "SIZE"},
     "engine": {"param_decls": ["--spark", "--engine", "engine"], "metavar": "MASTER"},

@@ -16,6 +16,7 @@ from toivonen_sql.mining.context import MiningContext, create_context
 from toivonen_sql.mining.result_data import ResultData
 from toivonen_sql.mining.statistics import Report
 from toivonen_sql.mining.support_counting import count_itemsets
+from toivonen_sql.mining.threshold_suggestion import suggest_threshold
 from toivonen_sql.mining.toivonen import ToivonenMiner
 from toivonen_sql.mining.top_k import mine_top_k
 from toivonen_sql.options import ItemsetConstraints, SamplingOptions
@@ -75,6 +76,8 @@ def mine_dataset(
         itemsets, other_candidates = _split_candidates(context, dataset.baskets, candidates, min_counts)
     with progress.time_step("results", "Sorting the itemsets"):
         itemsets = _sort_itemsets(itemsets)
+    if not pc.any(itemsets["is_output"]).as_py():
+        statistics.suggested_count, statistics.suggested_support = suggest_threshold(context, dataset.baskets)
 
     statistics.min_count, statistics.seconds = min(min_counts, default=1), progress.get_step_durations()
     segments = metadata.dictionary.segments.append_column("min_count", build_integer_array(min_counts))

@@ -30,6 +30,10 @@ class Report:
     # Step 4: the number of passes over all the baskets, and of border itemsets that were frequent.
     verify_passes: int = 0
     misses: int = 0
+    # Only if no itemset was found: the count and the support of a most frequent item. Under `min_length`
+    # or `only`, upper bounds on those of any itemset. 0 if no threshold would find one.
+    suggested_count: int | None = None
+    suggested_support: float | None = None
     # Whether the itemsets were mined from other data, and only counted in this.
     is_score: bool = False
     # The duration of each step.
