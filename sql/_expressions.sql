@@ -24,6 +24,11 @@ replace(replace(replace(lower({{ text }}), chr(223), 'ss'), chr(962), chr(963)),
 regexp_replace({{ text }}, '^(-?\d+)(?:\.0+|(\.\d*[1-9])0+)$', '\1\2')
 {%- endmacro %}
 
+{# A list without the element at one position. #}
+{% macro omit_element(list, position) -%}
+list_concat({{ list }}[:{{ position }} - 1], {{ list }}[{{ position }} + 1:])
+{%- endmacro %}
+
 {# An itemset's hash is the XOR of the hashes of its segment and its items. A subset's hash is then one XOR
    away, and finding the subset is a join on one integer. The hashes are checked to be unique. #}
 {% macro hash_item(item) -%} hash(hash({{ item }}) | 1::UBIGINT) {%- endmacro %}

@@ -1,7 +1,6 @@
 """Mining against the oracle, and what the report says of it."""
 
 import random
-import re
 
 import oracle
 import pyarrow as pa
@@ -9,7 +8,7 @@ import pytest
 import strategies
 from hypothesis import given
 from hypothesis import strategies as st
-from oracle import generate_baskets, get_itemset_counts, parse_baskets
+from oracle import generate_baskets, get_itemset_counts
 
 from toivonen_sql import ExplosionError, InputError, OptionError, ToivonenWarning, mine
 
@@ -100,6 +99,18 @@ def test_candidates_are_a_collection_and_its_negative_border(baskets, support, s
     for row in rows:
         count = oracle.count_baskets(baskets, row["items"])
         assert row["count"] == count or (row["count"] is None and count < result.report.min_count)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"hierarchy": HIERARCHY}, {"max_length": 1}, {"max_length": 3}, {"exclude": "a"}]
+)
+def test_the_border_of_the_search_equals_the_one_that_is_rebuilt(options):
+    rng = random.Random(0)
+    baskets = [rng.sample("abcdefg", rng.randint(1, 6)) for _ in range(2000)]
+    table = pa.table({"store": [0, 1] * 1000, "items": baskets})
+    result = mine(table, by="store", min_support=0.14, sample_fraction=0.8, **options)
+    assert result.report.misses == 0
+    assert result.report.border_sets == sum(result.candidates()["is_border"].to_pylist())
 
 
 @pytest.fixture(scope="module")
@@ -200,21 +211,6 @@ def test_a_basket_past_the_limit_is_refused():
 def test_an_unknown_item_causes_a_warning():
     with pytest.warns(ToivonenWarning, match="'mlik'"):
         assert len(mine([["milk"]], min_count=1, include="mlik")) == 0
-
-
-def test_trace_shows_the_statements_of_the_four_steps():
-    statements = []
-    mine(parse_baskets("abc*30 ab*10 d*5"), min_support=0.2, sample_fraction=0.5, trace=statements.append)
-    sql = re.sub("--.*", "", "\n".join(statements))
-    clauses = [
-        "CREATE OR REPLACE TABLE baskets",
-        "FROM baskets TABLESAMPLE bernoulli",
-        "JOIN frequent_itemsets AS right_itemset",
-        "CREATE OR REPLACE TABLE candidates",
-        r"FROM baskets\s+WHERE rowid",
-        "FROM basket_bitmaps JOIN candidates",
-    ]
-    assert re.search(".*".join(clauses), sql, re.DOTALL)
 
 
 @pytest.mark.parametrize(

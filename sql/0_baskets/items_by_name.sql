@@ -1,7 +1,7 @@
 -- The items that each name of an option stands for. The first kind of match that exists applies.
 -- Input:  known_items(item, value, label), lookup_values(lookup_index, value, is_numeric)
 --         $ignore_case, $has_numeric_items
--- Output: (items), one row per name, in order. The list is empty for an unknown name.
+-- Output: (item_ids), one row per name, in order. The list is empty for an unknown name.
 WITH names AS (
     SELECT lookup_index, match_key(normalize_text(value), $ignore_case) AS name, is_numeric
     FROM lookup_values
@@ -24,7 +24,7 @@ matches(lookup_index, item, priority) AS (
 best_matches AS (
     FROM matches QUALIFY priority = min(priority) OVER (PARTITION BY lookup_index)
 )
-SELECT coalesce(list_sort(list(item) FILTER (item IS NOT NULL)), []) AS items
+SELECT coalesce(list_sort(list(item) FILTER (item IS NOT NULL)), []) AS item_ids
 FROM names LEFT JOIN best_matches USING (lookup_index)
 GROUP BY lookup_index
 ORDER BY lookup_index

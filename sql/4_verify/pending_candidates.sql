@@ -1,20 +1,17 @@
 -- Step 4, for longer itemsets: the candidates that counting/candidate_counts.sql joins to all the baskets.
--- No itemset is more frequent than a pair in it, so one that contains a rejected pair needs no count.
--- Input:  {{ candidates }}(items, is_pending, is_accepted)
--- Output: (candidate_id, items), one row per candidate to count
+-- No itemset is more frequent than a pair in it, so one that contains an infrequent pair needs no count.
+-- Input:  candidates(ranks, is_pending), pair_counts(rank, partner_rank): the frequent pairs
+-- Output: (candidate_id, ranks), one row per candidate to count
 WITH pending AS MATERIALIZED (
-    SELECT rowid AS candidate_id, items FROM {{ candidates }} WHERE is_pending
-),
-accepted_pairs AS (
-    SELECT items[1] AS item, items[2] AS partner FROM {{ candidates }} WHERE is_accepted AND len(items) = 2
+    SELECT rowid AS candidate_id, ranks FROM candidates WHERE is_pending AND len(ranks) > 2
 ),
 positions AS (
-    SELECT candidate_id, items, unnest(range(2, len(items) + 1)) AS position FROM pending
+    SELECT candidate_id, ranks, unnest(range(2, len(ranks) + 1)) AS position FROM pending
 ),
 contained_pairs AS (
-    SELECT candidate_id, unnest(items[:position - 1]) AS item, items[position] AS partner FROM positions
+    SELECT candidate_id, unnest(ranks[:position - 1]) AS rank, ranks[position] AS partner_rank FROM positions
 ),
-rejected_pairs AS (
-    SELECT candidate_id FROM contained_pairs ANTI JOIN accepted_pairs USING (item, partner)
+infrequent_pairs AS (
+    SELECT candidate_id FROM contained_pairs ANTI JOIN pair_counts USING (rank, partner_rank)
 )
-FROM pending ANTI JOIN rejected_pairs USING (candidate_id)
+FROM pending ANTI JOIN infrequent_pairs USING (candidate_id)

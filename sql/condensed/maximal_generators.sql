@@ -1,10 +1,11 @@
+{% from "_expressions.sql" import omit_element %}
 -- The generators whose closure may be maximal. A longer frequent generator would extend the closure too.
--- Input:  batch(items, count, required_count): all frequent generators, with descending ranks
--- Output: the rows of batch that are a subset of no other row
+-- Input:  generators(ranks, count, required_count): all frequent generators, with descending ranks
+-- Output: the rows of generators that are a subset of no other row
 WITH omitted_positions AS (
-    SELECT items, generate_subscripts(items, 1) AS position FROM batch
+    SELECT ranks, generate_subscripts(ranks, 1) AS position FROM generators
 ),
 subsets AS (
-    SELECT list_concat(items[:position - 1], items[position + 1:]) AS items FROM omitted_positions
+    SELECT {{ omit_element('ranks', 'position') }} AS ranks FROM omitted_positions
 )
-FROM batch ANTI JOIN subsets USING (items)
+FROM generators ANTI JOIN subsets USING (ranks)

@@ -1,7 +1,7 @@
 -- Under `include`: the subsets of the requested itemsets that are not requested themselves.
 -- Every such subset arises by removing the included items from some requested itemset.
--- Input:  batch(segment, items): the requested itemsets, without their included items
+-- Input:  remainders(segment, items): the requested itemsets, without their included items
 -- Output: (segment, items), one row per subset
 SELECT DISTINCT segment, items
-FROM batch
+FROM remainders
 WHERE len(items) > 0

@@ -27,42 +27,50 @@ def build_dictionary(
     raw_value_ids = pc.unique(statistics.occurrence_counts["raw_value_id"])
     values = normalize_column(session, statistics.raw_values.take(raw_value_ids))
     # One row for each item that a raw value stands for.
-    spellings = pa.table({"raw_value_id": raw_value_ids, "value": values}).filter(values.is_valid())
+    raw_values = pa.table({"raw_value_id": raw_value_ids, "value": values}).filter(values.is_valid())
     if hierarchy is not None:
         if is_number(values.type):
-            hierarchy = session.query_batch(hierarchy, "0_baskets/hierarchy_with_numeric_products")
-        spellings = _add_ancestors(session, spellings, hierarchy, ignore_case=ignore_case)
-    if ignore_case and is_text(spellings["value"].type):
-        session.register_tables(spellings=spellings, occurrence_counts=statistics.occurrence_counts)
-        spellings = session.fetch_table("0_baskets/most_frequent_spellings")
+            hierarchy = session.fetch_table("0_baskets/hierarchy_with_numeric_products", hierarchy=hierarchy)
+        raw_values = _add_ancestors(session, raw_values, hierarchy, ignore_case=ignore_case)
+    if ignore_case and is_text(raw_values["value"].type):
+        raw_values = session.fetch_table(
+            "0_baskets/most_frequent_case_variants",
+            raw_values=raw_values,
+            occurrence_counts=statistics.occurrence_counts,
+        )
 
-    values = combine_chunks(spellings["value"])
+    values = combine_chunks(raw_values["value"])
     item_ids = pc.subtract(pc.rank(values, tiebreaker="dense").cast(pa.int32()), build_integer_scalar(1))
     distinct_values = _scatter_values(values, item_ids, pc.count_distinct(item_ids).as_py())
-    spellings = spellings.append_column("item", item_ids)
+    raw_values = raw_values.append_column("item", item_ids)
     if is_text(values.type) and not ignore_case:
         _warn_of_case_variants(session, distinct_values)
     if is_text(values.type):
         _warn_of_float_variants(distinct_values)
 
-    labels = _select_labels(session, spellings, statistics.label_counts, len(distinct_values))
+    labels = _select_labels(session, raw_values, statistics.label_counts, len(distinct_values))
     items = pa.table({"value": distinct_values, "label": labels})
-    mapping = _build_mapping(spellings, len(statistics.raw_values), has_hierarchy=hierarchy is not None)
+    mapping = _build_mapping(raw_values, len(statistics.raw_values), has_hierarchy=hierarchy is not None)
     return ItemDictionary(items, statistics.segments, hierarchy, ignore_case), mapping
 
 
 def _add_ancestors(
-    session: Session, spellings: pa.Table, hierarchy: pa.Table, *, ignore_case: bool
+    session: Session, raw_values: pa.Table, hierarchy: pa.Table, *, ignore_case: bool
 ) -> pa.Table:
-    """Return `spellings` as text, with a row for each ancestor and the column is_ancestor."""
-    session.register_tables(spellings=spellings, hierarchy=hierarchy)
-    is_numeric = is_number(spellings["value"].type)
-    spellings = session.fetch_table(
-        "0_baskets/spellings_with_ancestors", ignore_case=ignore_case, is_numeric=is_numeric
+    """Return `raw_values` as text, with a row for each ancestor and the column is_ancestor."""
+    is_numeric = is_number(raw_values["value"].type)
+    raw_values = session.fetch_table(
+        "0_baskets/raw_values_with_ancestors",
+        raw_values=raw_values,
+        hierarchy=hierarchy,
+        ignore_case=ignore_case,
+        is_numeric=is_numeric,
     )
-    session.register_tables(spellings=spellings)
     [(missing_count, example, first_item, has_ancestors)] = session.fetch_rows(
-        "0_baskets/items_without_ancestors", ignore_case=ignore_case
+        "0_baskets/items_without_ancestors",
+        raw_values=raw_values,
+        hierarchy=hierarchy,
+        ignore_case=ignore_case,
     )
     if has_ancestors is False:
         raise InputError(
@@ -75,25 +83,26 @@ def _add_ancestors(
             f"`hierarchy` lacks {missing_count:,} of the items, such as {example!r}. They have no ancestors.",
             "hierarchy",
         )
-    return spellings
+    return raw_values
 
 
 def _select_labels(
-    session: Session, spellings: pa.Table, label_counts: pa.Table | None, item_count: int
+    session: Session, raw_values: pa.Table, label_counts: pa.Table | None, item_count: int
 ) -> pa.Array:
     if label_counts is None:
         return pa.nulls(item_count, pa.string())
-    if "is_ancestor" in spellings.column_names:
-        spellings = spellings.filter(pc.invert(spellings["is_ancestor"]))
-    session.register_tables(spellings=spellings, label_counts=label_counts)
-    labels = session.fetch_table("0_baskets/item_labels")
+    if "is_ancestor" in raw_values.column_names:
+        raw_values = raw_values.filter(pc.invert(raw_values["is_ancestor"]))
+    labels = session.fetch_table("0_baskets/item_labels", raw_values=raw_values, label_counts=label_counts)
     return _scatter_values(labels["label"], labels["item"], item_count)
 
 
-def _build_mapping(spellings: pa.Table, raw_value_count: int, *, has_hierarchy: bool) -> RawValueMapping:
+def _build_mapping(raw_values: pa.Table, raw_value_count: int, *, has_hierarchy: bool) -> RawValueMapping:
     if not has_hierarchy:
-        return RawValueMapping(_scatter_values(spellings["item"], spellings["raw_value_id"], raw_value_count))
-    pairs = spellings.sort_by([("raw_value_id", "ascending"), ("item", "ascending")])
+        return RawValueMapping(
+            _scatter_values(raw_values["item"], raw_values["raw_value_id"], raw_value_count)
+        )
+    pairs = raw_values.sort_by([("raw_value_id", "ascending"), ("item", "ascending")])
     boundaries = pa.arange(0, raw_value_count + 1).cast(pa.int32())
     offsets = pc.search_sorted(combine_chunks(pairs["raw_value_id"]), boundaries)
     return RawValueMapping(build_list_array(offsets, combine_chunks(pairs["item"])))
@@ -122,9 +131,8 @@ def _warn_of_case_variants(session: Session, distinct_values: pa.StringArray) ->
     # This test in Arrow saves a statement on most data.
     if pc.count_distinct(pc.utf8_upper(distinct_values)).as_py() == len(distinct_values):
         return
-    for row in session.query_batch(
-        pa.table({"value": distinct_values}), "0_baskets/case_variants"
-    ).to_pylist():
+    items = pa.table({"value": distinct_values})
+    for row in session.fetch_table("0_baskets/case_variants", known_items=items).to_pylist():
         other_count = row["group_count"] - 1
         others = f", as do those of {format_count(other_count, 'other group')}" if other_count else ""
         emit_warning(

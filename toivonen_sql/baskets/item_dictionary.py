@@ -46,14 +46,10 @@ class ItemDictionary:
 
     def register_tables(self, session: Session) -> None:
         """Register items(item, value, label), segments, ancestors(item, ancestor) and any item_values."""
-        ancestors = pa.table(dict.fromkeys(["item", "ancestor"], pa.nulls(0, pa.int32())))
-        if self.hierarchy is not None:
-            self._register_memberships(session)
-            ancestors = session.fetch_table("0_baskets/item_ancestors")
         session.register_tables(
-            items=add_row_index(self.items, "item"),
-            segments=add_row_index(self.segments, "segment"),
-            ancestors=ancestors,
+            items=self.item_rows,
+            segments=self.segment_rows,
+            ancestors=self.fetch_ancestors(session),
             **({} if self.item_values is None else {"item_values": self.item_values}),
         )
 
@@ -71,14 +67,12 @@ class ItemDictionary:
         """Return item, ancestor: the pairs that no itemset contains."""
         if self.hierarchy is None:
             return pa.table(dict.fromkeys(["item", "ancestor"], pa.nulls(0, pa.int32())))
-        self._register_memberships(session)
-        return session.fetch_table("0_baskets/item_ancestors")
+        return self._query_memberships(session, "0_baskets/item_ancestors")
 
     def lookup_item_ids(self, session: Session, values: pa.Array) -> pa.Int32Array:
         """Return the id of each of `values`, or null. They match as text, and the number 7 matches 7.0."""
         is_numeric = pa.repeat(build_integer_scalar(is_number(values.type)), len(values))
-        self._register_lookup(session, values, is_numeric)
-        return combine_chunks(session.fetch_table("0_baskets/item_id_lookup", **self._match_options)["item"])
+        return combine_chunks(self._run_lookup(session, "0_baskets/item_id_lookup", values, is_numeric))
 
     def match_names(
         self, session: Session, names: Iterable[Any], parameter: str | None = None
@@ -91,10 +85,9 @@ class ItemDictionary:
             return []
         texts = [str(name).encode(errors="replace").decode() for name in names]
         is_numeric = build_integer_array(isinstance(name, Number) for name in names)
-        self._register_lookup(session, build_string_array(texts), is_numeric)
-        matches = [
-            item_ids for (item_ids,) in session.fetch_rows("0_baskets/items_by_name", **self._match_options)
-        ]
+        matches: list[list[int]] = self._run_lookup(
+            session, "0_baskets/items_by_name", build_string_array(texts), is_numeric
+        ).to_pylist()
         for index, text in enumerate(texts):
             # Unlike the items of higher levels, products have no prefix to match.
             if text.endswith(WILDCARD_SUFFIX) and self._find_level(text.removesuffix(WILDCARD_SUFFIX)) == 0:
@@ -142,8 +135,7 @@ class ItemDictionary:
     def fetch_level_values(self, session: Session, level_name: str, parameter: str) -> pa.Table:
         """Return item, level_value: each value at the level `level_name` of a product under each item."""
         level = self._require_level(level_name, parameter)
-        self._register_memberships(session)
-        return session.fetch_table("0_baskets/level_values", level=level)
+        return self._query_memberships(session, "0_baskets/level_values", level=level)
 
     @property
     def level_names(self) -> dict[int, str]:
@@ -154,26 +146,30 @@ class ItemDictionary:
         names = cells["level_name"].take(pc.index_in(levels, combine_chunks(cells["level"])))
         return dict(zip(levels.to_pylist(), names.to_pylist(), strict=True))
 
-    @property
-    def _match_options(self) -> dict[str, bool]:
-        return {"ignore_case": self.ignore_case, "has_numeric_items": is_number(self.items["value"].type)}
-
-    def _register_lookup(self, session: Session, values: pa.Array, is_numeric: pa.Array) -> None:
+    def _run_lookup(
+        self, session: Session, template: str, values: pa.Array, is_numeric: pa.Array
+    ) -> pa.ChunkedArray:
         lookup_values = pa.table({"value": values, "is_numeric": is_numeric.cast(pa.bool_())})
-        session.register_tables(
-            known_items=add_row_index(self.items, "item"),
+        return session.fetch_table(
+            template,
+            known_items=self.item_rows,
             lookup_values=add_row_index(lookup_values, "lookup_index"),
-        )
+            ignore_case=self.ignore_case,
+            has_numeric_items=is_number(self.items["value"].type),
+        )[0]
 
-    def _register_memberships(self, session: Session) -> None:
-        session.register_tables(known_items=add_row_index(self.items, "item"), hierarchy=self.hierarchy)
-        session.register_tables(
-            memberships=session.fetch_table("0_baskets/memberships", ignore_case=self.ignore_case)
+    def _query_memberships(self, session: Session, template: str, **arguments: object) -> pa.Table:
+        """Run a query that reads known_items and memberships."""
+        items = self.item_rows
+        memberships = session.fetch_table(
+            "0_baskets/memberships", known_items=items, hierarchy=self.hierarchy, ignore_case=self.ignore_case
         )
+        return session.fetch_table(template, known_items=items, memberships=memberships, **arguments)
 
     def _fetch_level_items(self, session: Session, level: int) -> list[int]:
-        self._register_memberships(session)
-        return list(session.fetch_table("0_baskets/level_items", level=level)["item"].to_pylist())
+        return list(
+            self._query_memberships(session, "0_baskets/level_items", level=level)["item"].to_pylist()
+        )
 
     def _find_level(self, level_name: str) -> int | None:
         levels = {name: level for level, name in self.level_names.items()}
@@ -201,7 +197,9 @@ class ItemDictionary:
         if column_items := self.find_items(session, [wildcard]):
             values = format_values(self._format_items(session, column_items))
             return f"{name!r} is a column, whose items are {values}. For all of them, pass {wildcard!r}."
-        similar_name = session.fetch_scalar("0_baskets/most_similar_item_name", name=name)
+        similar_name = session.fetch_scalar(
+            "0_baskets/most_similar_item_name", known_items=self.items, name=name
+        )
         return f"Did you mean {similar_name!r}?" if similar_name else "Check the spelling."
 
 

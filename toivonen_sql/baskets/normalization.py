@@ -19,7 +19,7 @@ def normalize_column(session: Session, column: pa.Array) -> pa.Array:
 def format_as_text(session: Session, column: pa.Array) -> pa.StringArray:
     """Return values of any type as normalized text."""
     rows = pa.table({"value": column})
-    return combine_chunks(session.query_batch(rows, "0_baskets/normalized_text")["text"])
+    return combine_chunks(session.fetch_table("0_baskets/normalized_text", batch=rows)["text"])
 
 
 def _is_normalized_ascii(text: pa.StringArray) -> bool:

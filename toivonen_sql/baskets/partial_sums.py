@@ -37,6 +37,8 @@ def sum_by_key(session: Session, rows: pa.Table) -> pa.Table:
     if keys and len(rows) <= _MAX_ROWS_FOR_KEY_TEST and has_unique_rows(list(map(combine_chunks, keys))):
         return rows
     is_float = pa.types.is_floating(addends.type)
-    sums = session.query_batch(rows, "0_baskets/sums_by_key", addend=rows.column_names[-1], is_float=is_float)
+    sums = session.fetch_table(
+        "0_baskets/sums_by_key", batch=rows, addend=rows.column_names[-1], is_float=is_float
+    )
     # DuckDB has fewer types than Arrow, and replaces a time zone with its own.
     return sums.cast(rows.schema)

@@ -80,13 +80,13 @@ def lookup_segment_ids(
         name: _choose_key_function(keys[name].type, segments[name].type)
         for name in _list_key_names(keys.schema.names)
     }
-    session.register_tables(
+    matches = session.fetch_table(
+        "0_baskets/segment_id_lookup",
         known_segments=add_row_index(segments, "segment"),
         lookup_keys=add_row_index(to_table(keys), "lookup_index"),
+        key_functions=key_functions,
     )
-    return combine_chunks(
-        session.fetch_table("0_baskets/segment_id_lookup", key_functions=key_functions)["segment"]
-    )
+    return combine_chunks(matches["segment"])
 
 
 def find_segment_id(session: Session, segments: pa.Table, by: Sequence[str], key: Any, parameter: str) -> int:

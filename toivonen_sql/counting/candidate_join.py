@@ -87,9 +87,10 @@ def _add_counts(
         # SQL lists start at 1.
         **{f"slot_{index}": slots[candidates] + np.int64(1) for index, slots in enumerate(group.slots)},
     )
-    counts = session.query_tables(
-        {"basket_bitmaps": block, "candidates": candidate_table},
+    counts = session.fetch_table(
         "counting/candidate_counts",
+        basket_bitmaps=block,
+        candidates=candidate_table,
         candidate_count=len(candidate_table),
         slot_count=len(group.slots),
         word_count=layout.word_count,

@@ -81,12 +81,12 @@ class ItemEncoding:
         return build_list_array(offsets, to_arrow(self.rank_count - inverted_ranks))
 
     def decode_itemsets(self, itemsets: pa.Table) -> pa.Table:
-        """Replace the ranks in the column `items` with ascending item ids, and prepend `segment`."""
-        lists = combine_chunks(itemsets["items"])
+        """Replace the column `ranks` with `segment` and `items`, which are ascending item ids, in front."""
+        lists = combine_chunks(itemsets["ranks"])
         starts = range(0, max(1, len(lists)), _ITEMSETS_PER_STEP)
         steps = [self._decode_lists(lists.slice(start, _ITEMSETS_PER_STEP)) for start in starts]
         segments, items = map(pa.concat_arrays, zip(*steps, strict=True))
-        return itemsets.drop_columns("items").add_column(0, "segment", segments).add_column(1, "items", items)
+        return itemsets.drop_columns("ranks").add_column(0, "segment", segments).add_column(1, "items", items)
 
     def _decode_lists(self, lists: pa.ListArray) -> tuple[pa.Array, pa.ListArray]:
         offsets, ranks = split_list_array(lists)

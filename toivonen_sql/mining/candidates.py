@@ -8,16 +8,16 @@ lazy import pyarrow.compute as pc
 
 from toivonen_sql.counting.counter import SupportCounter
 from toivonen_sql.counting.item_encoding import ItemEncoding
-from toivonen_sql.database.session import WRITTEN_JOIN_ORDER
 from toivonen_sql.mining import limits
+from toivonen_sql.mining.apriori_gen import join_all_levels
 from toivonen_sql.mining.context import MiningContext, expand_to_ranks
-from toivonen_sql.mining.frequent_pairs import find_frequent_pairs
+from toivonen_sql.mining.frequent_pairs import find_ancestor_pairs, find_frequent_pairs
 from toivonen_sql.utilities import progress
-from toivonen_sql.utilities.arrow_arrays import add_row_index, build_integer_scalar, combine_chunks
-from toivonen_sql.utilities.numpy_arrays import get_first_elements, to_arrow, to_arrow_table
+from toivonen_sql.utilities.arrow_arrays import add_row_index
+from toivonen_sql.utilities.numpy_arrays import get_first_elements, to_arrow, to_arrow_table, to_numpy
 
 _TABLE = "candidates"
-# The self-joins of the table must not spill under the default memory limit.
+# The joins of the table must not spill under the default memory limit.
 _BYTES_PER_ITEMSET = 2_000
 
 
@@ -25,103 +25,106 @@ class CandidateTable:
     """sql/3_candidates/initial_candidates.sql describes the columns."""
 
     def __init__(
-        self, context: MiningContext, encoding: ItemEncoding, min_counts: Sequence[int], itemsets: pa.Array
+        self,
+        context: MiningContext,
+        encoding: ItemEncoding,
+        itemsets: pa.Table,
+        rejected: pa.Table | None = None,
     ) -> None:
-        """Create the table from `itemsets`, a downward-closed collection of rank lists, and their border."""
+        """Create the table from the downward-closed `itemsets`(ranks, count), and their negative border.
+
+        `rejected` has the other candidates of the search that found them. Without it, those are generated.
+        """
         self._context, self._session, self._encoding = context, context.session, encoding
-        self._min_counts = expand_to_ranks(encoding, min_counts)
-        self._itemsets = combine_chunks(itemsets)
+        self._itemsets = itemsets
         with progress.time_step("candidates", "Finding the negative border"):
             self._session.reserve_memory(_BYTES_PER_ITEMSET * len(itemsets))
-            self._session.register_tables(
-                sample_itemsets=pa.table({"items": itemsets}), min_counts=self._threshold_table
-            )
-            self._session.create_table(_TABLE, "3_candidates/initial_candidates")
-            self._stored_border_size = self._insert_border(is_member="NOT is_border")
+            self._session.create_table(_TABLE, "3_candidates/initial_candidates", sample_itemsets=itemsets)
+            self._stored_border_size = self._insert_border(itemsets, rejected)
+
+    @classmethod
+    def from_item_ids(
+        cls, context: MiningContext, encoding: ItemEncoding, itemsets: pa.Table
+    ) -> CandidateTable:
+        """Create the table from `itemsets`(segment, items), which come from no sample."""
+        return cls(context, encoding, _add_null_counts(encoding.encode_itemsets(itemsets)))
 
     def count_border(self) -> int:
         """Return the size of the initial negative border, with the items and pairs that are not stored."""
-        context = self._context
-        short_itemsets = self._itemsets.filter(
-            pc.less(self._itemsets.value_lengths(), build_integer_scalar(3))
-        )
-        self._session.register_tables(
-            short_itemsets=self._encoding.decode_itemsets(pa.table({"items": short_itemsets}))
-        )
+        context, encoding = self._context, self._encoding
+        lengths = to_numpy(pc.list_value_length(self._itemsets["ranks"]))
+        ranks = get_first_elements(self._itemsets["ranks"])[lengths == 1]
         item_count = len(context.dictionary.items) - len(set(context.constraints.exclude))
-        return self._stored_border_size + int(
-            self._session.fetch_scalar(
-                "3_candidates/item_and_pair_border_size",
-                ancestors="ancestors",
-                item_count=item_count * len(context.dictionary.segments),
-                has_pairs=context.constraints.allows_length(2),
-            )
-        )
+        # Each item, and each pair of candidate items, is a candidate or in the border.
+        short_count = item_count * len(context.dictionary.segments)
+        if context.constraints.allows_length(2):
+            item_counts = np.bincount(encoding.segments.take(ranks))
+            short_count += int(item_counts @ (item_counts - 1)) // 2
+            if context.has_hierarchy:
+                short_count -= int(np.isin(find_ancestor_pairs(context, encoding), ranks).all(axis=0).sum())
+        return self._stored_border_size + short_count - int(np.count_nonzero(lengths <= 2))
 
-    def iter_verification_passes(self, counter: SupportCounter) -> Iterator[int]:
+    def iter_verification_passes(self, counter: SupportCounter, min_counts: Sequence[int]) -> Iterator[int]:
         """Count the candidates in all the baskets, and yield the number of misses of each pass.
 
         After a pass with misses, they join the candidates, and the next pass counts their negative border.
         """
+        thresholds = expand_to_ranks(self._encoding, min_counts)
+        threshold_table = add_row_index(to_arrow_table(min_count=thresholds), "rank")
         with progress.time_step("verify_pairs", "Verifying pairs"):
-            pair_counts = find_frequent_pairs(self._context, self._encoding, counter, self._min_counts)
-            self._session.register_tables(pair_counts=pair_counts, min_counts=self._threshold_table)
-            self._session.create_table(_TABLE, "4_verify/candidates_with_pair_counts", candidates=_TABLE)
+            pair_counts = find_frequent_pairs(self._context, self._encoding, counter, thresholds)
         while True:
             with progress.time_step("verify_longer", "Verifying longer itemsets"):
-                miss_count = self._count_pending(counter)
+                miss_count = self._count_pending(counter, pair_counts, threshold_table)
             yield miss_count
             if not miss_count:
                 return
-            self._session.execute_template("4_verify/promote_misses", candidates=_TABLE)
-            if not self._insert_border(is_member="is_accepted"):
+            self._session.execute_template("4_verify/promote_misses")
+            if not self._insert_border(self._fetch_accepted()):
                 return
 
     def fetch_candidates(self) -> pa.Table:
         """Return (segment, items, count, is_border, is_accepted) as item ids. A bound leaves `count` null."""
-        rows = self._session.export_table(_TABLE).select(["items", "count", "is_border", "is_accepted"])
+        rows = self._session.export_table(_TABLE).select(["ranks", "count", "is_border", "is_accepted"])
         return self._encoding.decode_itemsets(rows)
 
-    @property
-    def _threshold_table(self) -> pa.Table:
-        return add_row_index(to_arrow_table(min_count=self._min_counts), "item")
+    def _fetch_accepted(self) -> pa.Table:
+        rows = self._session.export_table(_TABLE)
+        return rows.select(["ranks"]).filter(rows["is_accepted"])
 
-    def _insert_border(self, is_member: str) -> int:
-        """Insert the negative border of the rows that satisfy `is_member`. Return the new row count."""
-        session, limit = self._session, limits.get_candidate_limit(self._context)
-        arguments = {"candidates": _TABLE, "is_member": is_member}
-        # In the written order the join streams, and so stops as soon as it reaches the limit.
-        with session.override_settings(**WRITTEN_JOIN_ORDER):
-            joined_count = session.create_table(
-                "prefix_joined_candidates",
-                "3_candidates/prefix_joined_candidates",
-                max_length=self._context.constraints.max_length,
-                row_limit=limit + 1,
-                **arguments,
+    def _insert_border(self, members: pa.Table, joined: pa.Table | None = None) -> int:
+        """Insert the new itemsets of the negative border of `members`, and return their number."""
+        if joined is None:
+            known_count = self._session.count_rows(_TABLE)
+            joined = _add_null_counts(
+                join_all_levels(self._context, self._encoding, members["ranks"], known_count)
             )
-        if joined_count > limit:
-            first_ranks = get_first_elements(session.export_table("prefix_joined_candidates")["items"])
-            limits.check_candidate_count(self._context, self._encoding, first_ranks)
-        return session.insert_rows(_TABLE, "3_candidates/negative_border", **arguments)
-
-    def _count_pending(self, counter: SupportCounter) -> int:
-        session = self._session
-        pending = session.fetch_table("4_verify/pending_candidates", candidates=_TABLE)
-        counts = counter.count_itemsets(pending["items"]) if len(pending) else np.empty(0, np.int64)
-        session.register_tables(
-            candidate_counts=pa.table({"candidate_id": pending["candidate_id"], "count": to_arrow(counts)})
+        return self._session.insert_rows(
+            _TABLE,
+            "3_candidates/negative_border",
+            members=members,
+            joined_itemsets=add_row_index(joined, "itemset_id"),
         )
-        session.execute_template("4_verify/update_candidate_counts", candidates=_TABLE)
-        if self._context.constraints.only:
-            accepted = session.fetch_table("4_verify/accepted_candidates", candidates=_TABLE)
-            session.register_tables(checked_itemsets=accepted, known_itemsets=accepted)
-            session.create_table("non_generators", "condensed/non_generators")
-            session.execute_template("4_verify/reject_non_generators", candidates=_TABLE)
 
-        [(miss_count, accepted_count)] = session.fetch_rows("4_verify/miss_count", candidates=_TABLE)
+    def _count_pending(self, counter: SupportCounter, pair_counts: pa.Table, min_counts: pa.Table) -> int:
+        session = self._session
+        pending = session.fetch_table("4_verify/pending_candidates", pair_counts=pair_counts)
+        counts = counter.count_itemsets(pending["ranks"]) if len(pending) else np.empty(0, np.int64)
+        session.create_table(
+            _TABLE,
+            "4_verify/counted_candidates",
+            candidate_counts=pending.set_column(1, "count", to_arrow(counts)),
+            pair_counts=pair_counts,
+            min_counts=min_counts,
+        )
+        if self._context.constraints.only:
+            session.execute_template("4_verify/reject_non_generators")
+        [(miss_count, accepted_count)] = session.fetch_rows("4_verify/miss_count")
         if accepted_count > self._context.constraints.max_itemsets:
-            first_ranks = get_first_elements(
-                session.fetch_table("4_verify/accepted_candidates", candidates=_TABLE)["items"]
-            )
+            first_ranks = get_first_elements(self._fetch_accepted()["ranks"])
             limits.check_itemset_count(self._context, self._encoding, first_ranks)
         return int(miss_count)
+
+
+def _add_null_counts(rank_lists: pa.ListArray) -> pa.Table:
+    return pa.table({"ranks": rank_lists, "count": pa.nulls(len(rank_lists), pa.int64())})

@@ -29,11 +29,12 @@ def find_closures(
     encoding = context.rank_items(baskets, min_counts)
     counter = baskets.create_counter(encoding)
     counts = generators["count"]
-    all_generators = pa.table({"items": encoding.encode_itemsets(generators), "count": counts})
+    all_generators = pa.table({"ranks": encoding.encode_itemsets(generators), "count": counts})
     if constraints.only == "maximal":
         thresholds = build_integer_array(min_counts).take(generators["segment"])
-        generators = session.query_batch(
-            all_generators.append_column("required_count", thresholds), "condensed/maximal_generators"
+        generators = session.fetch_table(
+            "condensed/maximal_generators",
+            generators=all_generators.append_column("required_count", thresholds),
         )
     else:
         generators = all_generators.append_column("required_count", counts)
@@ -42,38 +43,50 @@ def find_closures(
         # An extension may be longer than `max_length`, so all pairs are needed.
         unlimited = replace(context, constraints=replace(constraints, max_length=None))
         pair_counts = find_frequent_pairs(unlimited, encoding, counter, expand_to_ranks(encoding, min_counts))
-        session.register_tables(pair_counts=pair_counts, all_generators=all_generators)
         # A generator has at most as many extensions as its first item has partners.
         partner_counts = np.bincount(
-            np.concatenate([to_numpy(pair_counts[name]) for name in ("item", "partner")])
+            np.concatenate([to_numpy(pair_counts[name]) for name in ("rank", "partner_rank")])
         )
-        extension_counts = partner_counts.take(get_first_elements(generators["items"]))
+        extension_counts = partner_counts.take(get_first_elements(generators["ranks"]))
         batches = split_by_cost(extension_counts / _EXTENSIONS_PER_BATCH)
         closures = pa.concat_tables(
-            _close_generators(session, counter, generators[batch]) for batch in batches
+            _close_generators(session, counter, generators[batch], all_generators, pair_counts)
+            for batch in batches
         )
-        closures = session.query_batch(
-            closures, "condensed/distinct_itemsets", max_length=constraints.max_length
+        closures = session.fetch_table(
+            "condensed/distinct_itemsets", closures=closures, max_length=constraints.max_length
         )
     return encoding.decode_itemsets(closures)
 
 
-def _close_generators(session: Session, counter: SupportCounter, generators: pa.Table) -> pa.Table:
-    session.register_tables(generators=add_row_index(generators, "generator_id"))
-    prefixes = session.fetch_table("condensed/generator_prefixes", prefix_length=_PREFIX_LENGTH)
-    session.register_tables(prefixes=add_row_index(prefixes, "prefix_id"))
-    bounds = session.fetch_table("condensed/prefix_extensions")
-    bound_counts = to_arrow(counter.count_itemsets(bounds["items"]))
-    session.register_tables(
-        prefix_extensions=bounds.drop_columns("items").append_column("count", bound_counts)
+def _close_generators(
+    session: Session,
+    counter: SupportCounter,
+    generators: pa.Table,
+    all_generators: pa.Table,
+    pair_counts: pa.Table,
+) -> pa.Table:
+    generators = add_row_index(generators, "generator_id")
+    prefixes = session.fetch_table(
+        "condensed/generator_prefixes",
+        generators=generators,
+        all_generators=all_generators,
+        prefix_length=_PREFIX_LENGTH,
+    )
+    prefixes = add_row_index(prefixes, "prefix_id")
+    bounds = session.fetch_table("condensed/prefix_extensions", prefixes=prefixes, pair_counts=pair_counts)
+    bounds = bounds.drop_columns("ranks").append_column(
+        "count", to_arrow(counter.count_itemsets(bounds["ranks"]))
     )
 
-    extensions = session.fetch_table("condensed/generator_extensions")
+    extensions = session.fetch_table(
+        "condensed/generator_extensions", generators=generators, prefixes=prefixes, prefix_extensions=bounds
+    )
     counts = to_numpy(extensions["count"]).copy()
-    counts[counts == 0] = counter.count_itemsets(extensions["items"].drop_null())
+    counts[counts == 0] = counter.count_itemsets(extensions["ranks"].drop_null())
     required_counts = to_numpy(generators["required_count"]).take(to_numpy(extensions["generator_id"]))
-    extension_counts = extensions.select(["generator_id", "added_item"]).append_column(
+    extension_counts = extensions.select(["generator_id", "added_rank"]).append_column(
         "count", to_arrow(counts)
     )
-    session.register_tables(extension_counts=extension_counts.filter(to_arrow(counts >= required_counts)))
-    return session.fetch_table("condensed/closures")
+    extension_counts = extension_counts.filter(to_arrow(counts >= required_counts))
+    return session.fetch_table("condensed/closures", generators=generators, extension_counts=extension_counts)

@@ -12,7 +12,8 @@ def find_condensed_indexes(session: Session, data: ResultData, kind: str) -> pa.
     """Return the ascending indexes of the output rows of `data.itemsets` that are of this `kind`."""
     itemsets = create_hashed_itemsets(session, data)
     if kind == "generators":
-        return session.fetch_table("condensed/generator_indexes", itemsets=itemsets)["itemset_index"]
+        segments = data.dictionary.segment_rows
+        return session.fetch_table("condensed/generator_indexes", itemsets=itemsets, segments=segments)[0]
     _check_supersets_known(session, data, itemsets, kind)
     rows = session.fetch_table("condensed/closed_indexes", itemsets=itemsets, is_maximal=kind == "maximal")
     return rows["itemset_index"]

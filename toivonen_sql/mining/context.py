@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 lazy import numpy as np
 lazy import pyarrow as pa
@@ -28,6 +29,10 @@ class MiningContext:
     @property
     def has_hierarchy(self) -> bool:
         return self.dictionary.hierarchy is not None
+
+    @cached_property
+    def ancestors(self) -> pa.Table:
+        return self.dictionary.fetch_ancestors(self.session)
 
     @property
     def min_counts(self) -> list[int]:
@@ -67,19 +72,17 @@ class MiningContext:
             lists = combine_chunks(required_itemsets["items"])
             segments = required_itemsets["segment"].take(lists.value_parent_indices())
             required_items = pa.table({"segment": segments, "item": lists.flatten()})
-        tables = {
-            "item_counts": item_counts,
-            "min_counts": build_threshold_table(
-                [UNREACHABLE] * len(segment_sizes) if min_counts is None else min_counts
-            ),
-            "required_items": required_items,
-        }
-        ranks = self.session.query_tables(
-            tables, "2_mine_sample/item_ranks", excluded_items=list(self.constraints.exclude)
+        thresholds = [UNREACHABLE] * len(segment_sizes) if min_counts is None else min_counts
+        ranked_items = self.session.fetch_table(
+            "2_mine_sample/item_ranks",
+            item_counts=item_counts,
+            min_counts=build_threshold_table(thresholds),
+            required_items=required_items,
+            excluded_items=list(self.constraints.exclude),
         )
-        segments, items, occurrence_counts = map(to_numpy, ranks.columns)
+        segments, item_ids, occurrence_counts = map(to_numpy, ranked_items.columns)
         sizes = np.array(segment_sizes, np.int64)
-        return ItemEncoding(segments, items, occurrence_counts, sizes, len(self.dictionary.items))
+        return ItemEncoding(segments, item_ids, occurrence_counts, sizes, len(self.dictionary.items))
 
 
 def create_context(

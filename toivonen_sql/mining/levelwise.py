@@ -9,14 +9,16 @@ lazy import pyarrow as pa
 from toivonen_sql.baskets.store import LocalBasketStore
 from toivonen_sql.counting.counter import LocalSupportCounter
 from toivonen_sql.counting.item_encoding import ItemEncoding
-from toivonen_sql.database.session import WRITTEN_JOIN_ORDER, Session
+from toivonen_sql.database.session import Session
 from toivonen_sql.mining import limits
+from toivonen_sql.mining.apriori_gen import join_siblings
 from toivonen_sql.mining.context import MiningContext, expand_to_ranks
 from toivonen_sql.mining.frequent_pairs import find_frequent_pairs
 from toivonen_sql.utilities.arrow_arrays import add_row_index
 from toivonen_sql.utilities.numpy_arrays import (
     Matrix,
     Vector,
+    get_first_elements,
     to_arrow,
     to_arrow_table,
     to_list_array,
@@ -30,7 +32,7 @@ _BYTES_PER_ITEMSET = 400
 # Counting takes about 100 bytes per candidate, so a larger level is counted in slices.
 _CANDIDATES_PER_SCAN = 1 << 21
 
-# Takes the itemsets of a level, as (items, count), and returns new thresholds for the segments.
+# Takes the itemsets of a level, as (ranks, count), and returns new thresholds for the segments.
 type ThresholdUpdate = Callable[[pa.Table], Sequence[int]]
 
 
@@ -38,7 +40,7 @@ type ThresholdUpdate = Callable[[pa.Table], Sequence[int]]
 class _Level:
     """Itemsets of one length. Those with the same prefix id differ only in their last item."""
 
-    itemsets: Matrix
+    ranks: Matrix
     prefix_ids: Vector
     counts: Vector
     # By prefix id.
@@ -46,14 +48,20 @@ class _Level:
 
     def select_itemsets(self, is_selected: Vector) -> _Level:
         indexes = np.flatnonzero(is_selected)
-        itemsets = self.itemsets.take(indexes, axis=1)
-        return _Level(itemsets, self.prefix_ids.take(indexes), self.counts.take(indexes), self.prefix_counts)
+        ranks = self.ranks.take(indexes, axis=1)
+        return _Level(ranks, self.prefix_ids.take(indexes), self.counts.take(indexes), self.prefix_counts)
 
-    def select_frequent(self, min_counts: Vector) -> _Level:
-        return self.select_itemsets(self.counts >= min_counts.take(self.itemsets[0]))
+    def keep_itemsets(self, is_kept: Vector, rejected: list[pa.Table] | None) -> _Level:
+        """Like `select_itemsets`, but append the others to `rejected`, unless they are pairs."""
+        if rejected is not None and len(self.ranks) > 2:
+            rejected.append(self.select_itemsets(~is_kept).to_table())
+        return self.select_itemsets(is_kept)
+
+    def mark_frequent(self, min_counts: Vector) -> Vector:
+        return np.asarray(self.counts >= min_counts.take(self.ranks[0]))
 
     def to_table(self) -> pa.Table:
-        return pa.table({"items": to_list_array(self.itemsets), "count": to_arrow(self.counts)})
+        return pa.table({"ranks": to_list_array(self.ranks), "count": to_arrow(self.counts)})
 
 
 def mine_levels(
@@ -62,37 +70,47 @@ def mine_levels(
     encoding: ItemEncoding,
     segment_min_counts: Sequence[int],
     update_thresholds: ThresholdUpdate | None = None,
+    rejected: list[pa.Table] | None = None,
 ) -> pa.Table:
-    """Return (items, count), as ranks, for the frequent itemsets of `sample`, or its generators."""
+    """Return (ranks, count) for the frequent itemsets of `sample`, or its generators.
+
+    The other candidates of three or more items are appended to `rejected`. They include the negative border.
+    """
     session, counter = context.session, sample.create_counter(encoding)
     min_counts = expand_to_ranks(encoding, segment_min_counts)
-    items, partners, counts = map(
+    ranks, partner_ranks, counts = map(
         to_numpy, find_frequent_pairs(context, encoding, counter, min_counts).columns
     )
-    is_item, item_counts = items == partners, np.zeros(encoding.rank_count, np.int64)
-    item_counts[items[is_item]] = counts[is_item]
-    levels = [_Level(items[None], items, counts, item_counts).select_itemsets(is_item)]
-    level = _Level(np.stack([items, partners]), items, counts, item_counts).select_itemsets(~is_item)
+    is_item, item_counts = ranks == partner_ranks, np.zeros(encoding.rank_count, np.int64)
+    item_counts[ranks[is_item]] = counts[is_item]
+    levels = [_Level(ranks[None], ranks, counts, item_counts).select_itemsets(is_item)]
+    level = _Level(np.stack([ranks, partner_ranks]), ranks, counts, item_counts).select_itemsets(~is_item)
     # Under `only`, subsets of a frequent itemset need not be generators, so a long one proves nothing.
     may_search_proof = not (context.constraints.only or update_thresholds)
 
     while True:
         session.reserve_memory(_BYTES_PER_ITEMSET * len(level.counts))
-        levels.append(_select_generators(session, level, levels[-1]) if context.constraints.only else level)
+        if context.constraints.only:
+            level = level.keep_itemsets(_mark_generators(session, level, levels[-1]), rejected)
+        levels.append(level)
+        if rejected and sum(map(len, rejected)) > limits.get_candidate_limit(context):
+            limits.check_candidate_count(
+                context, encoding, get_first_elements(pa.concat_tables(rejected)["ranks"])
+            )
         if update_thresholds:
             itemsets = pa.concat_tables(map(_Level.to_table, levels))
             min_counts = expand_to_ranks(encoding, update_thresholds(itemsets))
-            levels = [level.select_frequent(min_counts) for level in levels]
-        limits.check_itemset_count(context, encoding, np.concatenate([level.itemsets[0] for level in levels]))
+            levels = [level.select_itemsets(level.mark_frequent(min_counts)) for level in levels]
+        limits.check_itemset_count(context, encoding, np.concatenate([level.ranks[0] for level in levels]))
 
         sibling_counts = np.bincount(levels[-1].prefix_ids)
         join_size = sibling_counts @ (sibling_counts - 1) // 2
         if not (join_size and context.constraints.allows_length(len(levels) + 1)):
             return pa.concat_tables(map(_Level.to_table, levels))
         if join_size > _MIN_JOIN_SIZE_FOR_PROOF_SEARCH and may_search_proof:
-            siblings = levels[-1].select_itemsets(levels[-1].prefix_ids == sibling_counts.argmax()).itemsets
+            siblings = levels[-1].select_itemsets(levels[-1].prefix_ids == sibling_counts.argmax()).ranks
             limits.search_long_itemset(context, encoding, counter, siblings, min_counts[siblings[0, 0]])
-        level = _count_next_level(context, encoding, counter, levels[-1], levels[1], min_counts)
+        level = _count_next_level(context, encoding, counter, levels[-1], levels[1], min_counts, rejected)
 
 
 def _count_next_level(
@@ -102,40 +120,35 @@ def _count_next_level(
     level: _Level,
     pairs: _Level,
     min_counts: Vector,
+    rejected: list[pa.Table] | None,
 ) -> _Level:
     """Return the frequent itemsets that are one item longer than those of `level`."""
     frequent_itemsets = to_arrow_table(
         prefix_id=level.prefix_ids,
-        last_item=level.itemsets[-1],
+        last_rank=level.ranks[-1],
         count=level.counts,
         prefix_count=level.prefix_counts.take(level.prefix_ids),
     )
-    context.session.register_tables(
-        frequent_itemsets=add_row_index(frequent_itemsets, "itemset_id"),
-        frequent_pairs=to_arrow_table(item=pairs.itemsets[0], partner=pairs.itemsets[1]),
-    )
-    row_limit = limits.get_candidate_limit(context) + 1
-    # In the written order the join streams, and so stops as soon as it reaches the limit.
-    with context.session.override_settings(**WRITTEN_JOIN_ORDER):
-        joined = context.session.fetch_table("2_mine_sample/next_level_candidates", row_limit=row_limit)
-    limits.check_candidate_count(context, encoding, to_numpy(joined["last_item"]))
+    joined = join_siblings(context, encoding, frequent_itemsets, pairs.ranks)
     parts = []
     for start in range(0, max(1, len(joined)), _CANDIDATES_PER_SCAN):
-        prefix_ids, last_items, counts = map(to_numpy, joined.slice(start, _CANDIDATES_PER_SCAN).columns)
-        candidates, counts = np.vstack([level.itemsets.take(prefix_ids, axis=1), last_items]), counts.copy()
+        prefix_ids, last_ranks, counts = map(to_numpy, joined.slice(start, _CANDIDATES_PER_SCAN).columns)
+        candidates, counts = np.vstack([level.ranks.take(prefix_ids, axis=1), last_ranks]), counts.copy()
         if len(unknown := np.flatnonzero(counts == 0)):
             [counts[unknown]] = counter.count_matrices([candidates.take(unknown, axis=1)])
-        frequent = _Level(candidates, prefix_ids, counts, level.counts).select_frequent(min_counts)
-        parts.append((frequent.itemsets, frequent.prefix_ids, frequent.counts))
-    itemsets, prefix_ids, counts = map(np.hstack, zip(*parts, strict=True))
-    return _Level(itemsets, prefix_ids, counts, level.counts)
+        counted = _Level(candidates, prefix_ids, counts, level.counts)
+        frequent = counted.keep_itemsets(counted.mark_frequent(min_counts), rejected)
+        parts.append((frequent.ranks, frequent.prefix_ids, frequent.counts))
+    ranks, prefix_ids, counts = map(np.hstack, zip(*parts, strict=True))
+    return _Level(ranks, prefix_ids, counts, level.counts)
 
 
-def _select_generators(session: Session, level: _Level, previous_level: _Level) -> _Level:
-    session.register_tables(
+def _mark_generators(session: Session, level: _Level, previous_level: _Level) -> Vector:
+    non_generators = session.fetch_table(
+        "condensed/non_generators",
         checked_itemsets=add_row_index(level.to_table(), "itemset_id"),
         known_itemsets=previous_level.to_table(),
     )
     is_generator = np.ones(len(level.counts), np.bool_)
-    is_generator[to_numpy(session.fetch_table("condensed/non_generators")["itemset_id"])] = False
-    return level.select_itemsets(is_generator)
+    is_generator[to_numpy(non_generators["itemset_id"])] = False
+    return is_generator

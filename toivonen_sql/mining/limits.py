@@ -51,8 +51,8 @@ def search_long_itemset(
     counts = None
     while proof_length and siblings.shape[1] > 1 and len(siblings) - 1 + siblings.shape[1] >= proof_length:
         best = 0 if counts is None else int(counts.argmax())
-        other_items = np.delete(siblings[-1], best)
-        candidates = np.vstack([np.repeat(siblings[:, [best]], len(other_items), axis=1), other_items])
+        other_ranks = np.delete(siblings[-1], best)
+        candidates = np.vstack([np.repeat(siblings[:, [best]], len(other_ranks), axis=1), other_ranks])
         [counts] = counter.count_matrices([candidates])
         siblings, counts = candidates[:, counts >= min_count], counts[counts >= min_count]
         if len(counts) and len(siblings) >= proof_length:

@@ -146,10 +146,12 @@ def _split_candidates(
     )
     if included_items := context.constraints.include:
         # Rules need the counts of those subsets in all the baskets.
-        offsets, items = split_list_array(combine_chunks(itemsets["items"]))
-        remainders = filter_list_values(offsets, items, to_arrow(~np.isin(to_numpy(items), included_items)))
-        subsets = context.session.query_batch(
-            itemsets.set_column(1, "items", remainders), "results/subsets_without_included_items"
+        offsets, item_ids = split_list_array(combine_chunks(itemsets["items"]))
+        remainders = filter_list_values(
+            offsets, item_ids, to_arrow(~np.isin(to_numpy(item_ids), included_items))
+        )
+        subsets = context.session.fetch_table(
+            "results/subsets_without_included_items", remainders=itemsets.set_column(1, "items", remainders)
         )
         subsets = count_itemsets(context, all_baskets, subsets).append_column(
             "is_output", to_arrow(np.zeros(len(subsets), np.bool_))

@@ -33,8 +33,8 @@ def iter_verification_passes(
     `min_counts`. `count` is null where an upper bound is below that threshold.
     """
     encoding = context.rank_items(baskets, min_counts, itemsets)
-    candidates = CandidateTable(context, encoding, min_counts, encoding.encode_itemsets(itemsets))
-    for _ in candidates.iter_verification_passes(baskets.create_counter(encoding)):
+    candidates = CandidateTable.from_item_ids(context, encoding, itemsets)
+    for _ in candidates.iter_verification_passes(baskets.create_counter(encoding), min_counts):
         yield candidates.fetch_candidates()
 
 
@@ -63,11 +63,11 @@ def count_expected_pairs(
     with progress.time_step("verify_pairs", "Counting pairs"):
         pairs = baskets.create_counter(encoding).count_pairs(np.ones(encoding.rank_count, np.int64))
     ranks = to_numpy(pairs["item"])
-    items, partners = encoding.items.take(ranks), encoding.items.take(to_numpy(pairs["partner"]))
+    item_ids, partner_ids = encoding.items.take(ranks), encoding.items.take(to_numpy(pairs["partner"]))
     return to_arrow_table(
         segment=encoding.segments.take(ranks),
-        left_item=np.minimum(items, partners),
-        right_item=np.maximum(items, partners),
+        left_item=np.minimum(item_ids, partner_ids),
+        right_item=np.maximum(item_ids, partner_ids),
         count=to_numpy(pairs["count"]),
     )
 

@@ -39,11 +39,14 @@ class ToivonenMiner:
             lowered_min_counts = sample.lower_thresholds(min_counts, self.options.lowering)
             try:
                 # Step 2: mine the sample at a lowered threshold.
-                itemsets = self._mine_sample(sample, encoding, lowered_min_counts)
-                if sample.is_full:
+                rejected: list[pa.Table] | None = None if sample.is_full else []
+                itemsets = self._mine_sample(sample, encoding, lowered_min_counts, rejected)
+                if rejected is None:
                     break
                 # Step 3: the candidates are those itemsets and their negative border.
-                candidates = CandidateTable(self.context, encoding, min_counts, itemsets["items"])
+                candidates = CandidateTable(
+                    self.context, encoding, itemsets, pa.concat_tables([itemsets[:0], *rejected])
+                )
             except ExplosionError:
                 if sample.is_full:
                     raise
@@ -51,7 +54,7 @@ class ToivonenMiner:
                 self._mine_sample(sample, encoding, sample.raise_thresholds(min_counts))
                 continue
             # Step 4: count them in all the baskets. If no border itemset is frequent, none is missing.
-            if self._verify_candidates(candidates, encoding):
+            if self._verify_candidates(candidates, encoding, min_counts):
                 return candidates.fetch_candidates()
         return self.accept_full_sample(encoding, itemsets)
 
@@ -63,17 +66,27 @@ class ToivonenMiner:
         candidates = encoding.decode_itemsets(itemsets).append_column("is_border", to_arrow(~is_accepted))
         return candidates.append_column("is_accepted", to_arrow(is_accepted))
 
-    def _mine_sample(self, sample: Sample, encoding: ItemEncoding, min_counts: Sequence[int]) -> pa.Table:
+    def _mine_sample(
+        self,
+        sample: Sample,
+        encoding: ItemEncoding,
+        min_counts: Sequence[int],
+        rejected: list[pa.Table] | None = None,
+    ) -> pa.Table:
         with progress.time_step("mine_sample", "Mining the sample"):
-            itemsets = mine_levels(self.context, sample.baskets, encoding, min_counts)
+            itemsets = mine_levels(self.context, sample.baskets, encoding, min_counts, rejected=rejected)
         self.statistics.sample_min_count = min(min_counts, default=1)
         self.statistics.sample_itemsets = len(itemsets)
         return itemsets
 
-    def _verify_candidates(self, candidates: CandidateTable, encoding: ItemEncoding) -> bool:
+    def _verify_candidates(
+        self, candidates: CandidateTable, encoding: ItemEncoding, min_counts: Sequence[int]
+    ) -> bool:
         """Return True once `candidates` is proven complete, or False if `on_miss` asks for a new sample."""
         self.statistics.border_sets = candidates.count_border()
-        for miss_count in candidates.iter_verification_passes(self.baskets.create_counter(encoding)):
+        for miss_count in candidates.iter_verification_passes(
+            self.baskets.create_counter(encoding), min_counts
+        ):
             self.statistics.verify_passes += 1
             self.statistics.misses += miss_count
             if miss_count and self.options.on_miss == "resample":

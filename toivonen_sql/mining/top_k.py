@@ -102,9 +102,9 @@ def _search_sample(
     """Mine the top k of each segment, but nothing below `lower_bounds`. Also return the thresholds."""
     constraints = context.constraints
     assert constraints.top_k
-    initial_counts = context.session.query_tables(
-        {"item_counts": sample.item_counts},
+    initial_counts = context.session.fetch_table(
         "top_k/initial_min_count",
+        item_counts=sample.item_counts,
         item_rank=constraints.top_k
         if constraints.min_length == 1
         else min(constraints.top_k, _MAX_INITIAL_ITEM_RANK),
@@ -154,12 +154,10 @@ def _fetch_kth_counts(
     context: MiningContext, itemsets: pa.Table, min_counts: Sequence[int]
 ) -> dict[int, int]:
     constraints = context.constraints
-    kth_counts = context.session.query_tables(
-        {
-            "counted_itemsets": itemsets.filter(to_arrow(context.mark_included(itemsets))),
-            "min_counts": build_threshold_table(min_counts),
-        },
+    kth_counts = context.session.fetch_table(
         "top_k/kth_count",
+        counted_itemsets=itemsets.filter(to_arrow(context.mark_included(itemsets))),
+        min_counts=build_threshold_table(min_counts),
         top_k=constraints.top_k,
         min_length=constraints.min_length,
     )

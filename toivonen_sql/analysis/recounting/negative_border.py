@@ -18,11 +18,15 @@ def list_candidates(data: ResultData) -> pa.Table:
         context = create_context(session, data.dictionary, data.constraints)
         stored_candidates = fetch_stored_candidates(session, data)
         long_border = find_long_border(context, stored_candidates)
-        session.register_tables(stored_candidates=stored_candidates, long_border=long_border)
         limit = get_candidate_limit(context)
         border_size = session.create_table(
             "unstored_border",
             "results/unstored_border",
+            stored_candidates=stored_candidates,
+            long_border=long_border,
+            items=data.dictionary.item_rows,
+            segments=data.dictionary.segment_rows,
+            ancestors=context.ancestors,
             has_pairs=context.constraints.allows_length(2),
             excluded_items=list(context.constraints.exclude),
             row_limit=limit + 1,
@@ -34,23 +38,22 @@ def list_candidates(data: ResultData) -> pa.Table:
                 "min_support",
                 "max_itemsets",
             )
-        table = session.fetch_table("results/all_candidates")
+        table = session.fetch_table("results/all_candidates", stored_candidates=stored_candidates)
     return data.prepend_segment_keys(table.set_column(1, "items", data.decode_items(table["items"])))
 
 
 def fetch_stored_candidates(session: Session, data: ResultData) -> pa.Table:
     """Return (segment, items, count, is_border, is_in_result)."""
-    tables = {"itemsets": data.itemsets, "other_candidates": data.other_candidates}
-    return session.query_tables(tables, "results/stored_candidates")
+    return session.fetch_table(
+        "results/stored_candidates", itemsets=data.itemsets, other_candidates=data.other_candidates
+    )
 
 
 def find_long_border(context: MiningContext, stored_candidates: pa.Table) -> pa.Table:
     """Return (segment, items) for the negative border of `stored_candidates`, from three items up."""
     itemsets = stored_candidates.filter(pc.invert(stored_candidates["is_border"]))
-    item_counts = context.session.query_batch(itemsets, "results/singleton_counts")
+    item_counts = context.session.fetch_table("results/singleton_counts", itemsets=itemsets)
     segment_sizes = context.dictionary.segments["basket_count"].to_pylist()
     encoding = context.rank_counted_items(item_counts, segment_sizes, None, itemsets)
-    rows = CandidateTable(
-        context, encoding, context.min_counts, encoding.encode_itemsets(itemsets)
-    ).fetch_candidates()
+    rows = CandidateTable.from_item_ids(context, encoding, itemsets).fetch_candidates()
     return rows.filter(rows["is_border"]).select(["segment", "items"])

@@ -1,9 +1,9 @@
 -- `ignore_case`: replaces each value with the most frequent of its case variants.
--- Input:  spellings(raw_value_id, value, ...), occurrence_counts(raw_value_id, occurrence_count)
--- Output: the columns of `spellings`, without duplicates
+-- Input:  raw_values(raw_value_id, value, ...), occurrence_counts(raw_value_id, occurrence_count)
+-- Output: the columns of `raw_values`, without duplicates
 WITH variants AS (
     SELECT value, sum(occurrence_count) AS occurrence_count
-    FROM spellings JOIN occurrence_counts USING (raw_value_id)
+    FROM raw_values JOIN occurrence_counts USING (raw_value_id)
     GROUP BY value
 ),
 replacements AS (
@@ -11,5 +11,5 @@ replacements AS (
                       AS replacement
     FROM variants
 )
-SELECT DISTINCT spellings.* REPLACE (replacement AS value)
-FROM spellings JOIN replacements USING (value)
+SELECT DISTINCT raw_values.* REPLACE (replacement AS value)
+FROM raw_values JOIN replacements USING (value)

@@ -1,10 +1,10 @@
 -- Extends each raw value with its parents at every level. All items become text.
--- Input:  spellings(raw_value_id, value), hierarchy(product, level, name)
+-- Input:  raw_values(raw_value_id, value), hierarchy(product, level, name)
 --         $ignore_case, $is_numeric
 -- Output: (raw_value_id, value, is_ancestor), without duplicates
 WITH products AS (
     SELECT raw_value_id, if($is_numeric, trim_zeros(value::VARCHAR), value::VARCHAR) AS value
-    FROM spellings
+    FROM raw_values
 )
 SELECT raw_value_id, value, false AS is_ancestor FROM products
 UNION
