@@ -328,6 +328,17 @@ def test_output_never_replaces_an_input(write_file):
     assert path.read_text() == content
 
 
+def test_labels_come_from_several_columns_of_a_table_that_is_never_replaced(write_file):
+    content = "sku,brand,name\n1,Acme,tea\n"
+    sales, products = write_file("sales.csv", "order,sku\n1,1\n"), write_file("products.csv", content)
+    arguments = [sales, "--basket", "order", "--item", "sku", "--label-source", products]
+    arguments += ["--label", "brand", "--label", "name"]
+    assert fetch_rows("mine", *arguments, "--top-k", 1)[0]["labels"] == ["Acme tea"]
+    output = run_cli("find-substitutes", *arguments, "--output", products, "--replace", exit_status=1)
+    assert "is an input" in output.stderr
+    assert products.read_text() == content
+
+
 def test_rerun_on_a_directory_replaces_its_output(write_file):
     directory, path = write_file("in/a.csv", "order,product\n1,tea\n").parent, write_file("out.csv", "old")
     run_cli("mine", directory, "--basket", "order", "--item", "product", "--top-k", 1, "--output", path)

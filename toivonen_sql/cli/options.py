@@ -1,5 +1,7 @@
 """The options of the commands. Each has the name, type, default and description of a Python parameter."""
 
+import copy
+import functools
 import inspect
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -133,7 +135,6 @@ _OPTION_SETTINGS: Mapping[str, Settings] = {
         "help": "Replace an existing file or table, even if the inputs cannot all be listed. "
         "A known input is never replaced."
     },
-    "label": {"multiple": False},
     "query": {"metavar": "SQL"},
     "memory_limit": {"metavar": "SIZE"},
     "engine": {"param_decls": ["--spark", "--engine", "engine"], "metavar": "MASTER"},
@@ -166,13 +167,14 @@ def select_options(
     leading_names = [name for name in names if name in first or name not in sections]
     for name in dict.fromkeys([*leading_names, *filter(names.__contains__, sections)]):
         if name not in _OMITTED_PARAMETERS and {name, sections.get(name)}.isdisjoint(without):
-            option = _build_option(name, parameters.get(name), descriptions.get(name, ""))
+            option = copy.copy(_build_option(name, parameters.get(name), descriptions.get(name, "")))
             if name not in leading_names:
                 option.section = sections[name]
             options.append(option)
     return options
 
 
+@functools.cache
 def _build_option(name: str, parameter: inspect.Parameter | None, description: str) -> SectionOption:
     flag = _format_flag(name)
     type_name, default = (

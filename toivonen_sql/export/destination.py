@@ -50,7 +50,10 @@ def collect_input_files(arguments: Mapping[str, Any], read_paths: Collection[Pat
     """Return the inputs of a call with `arguments`. `read_paths` are the files that its readers reported."""
     source: Any = arguments.get("source")
     is_path_list = isinstance(source, list | tuple) and source and _is_path_or_stream(source[0])
-    sources = [*(source if is_path_list else [source]), arguments.get("hierarchy"), arguments.get("database")]
+    sources = [
+        *(source if is_path_list else [source]),
+        *map(arguments.get, ("hierarchy", "label_source", "database")),
+    ]
     sql = " ".join(text for text in map(arguments.get, ("query", "where")) if isinstance(text, str))
     quoted_names = [name for _, name in re.findall(r"""(['"])(.+?)\1""", sql)]
     runs_sql = re.search(r"(?i)\bfrom\b", sql) or any(
