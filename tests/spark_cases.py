@@ -142,6 +142,14 @@ class SessionCases:
         assert result.report.sample_baskets < 1200
         assert result.report.misses > 0
 
+    def test_tasks_compute_expressions(self, sales):
+        options = {"basket": LONG_LAYOUT["basket"], "item": "upper(item) AS item", "value": "2 * price"}
+        result, expected = assert_same_as_local(
+            sales, SALES, **options, by="lower(store) AS shop", where="shop IS NOT NULL", min_support=0.1
+        )
+        assert result.item_values == expected.item_values
+        assert result.input_options == expected.input_options
+
     def test_every_type_as_id_segment_and_unused_column(self, spark):
         """Basket n differs from basket 0 only in column n, so a lossy column would merge two baskets."""
         keys = [

@@ -119,6 +119,31 @@ def test_the_input_of_a_key_is_not_an_item(write_file):
     assert duckdb.sql(result.verify_sql(path)).fetchall() == []
 
 
+@pytest.mark.parametrize("by", ["age // 10", "(age - 1) // 10"])
+def test_integer_division_of_text_truncates(write_file, by):
+    options = {"items": "cart", "by": by, "min_count": 1}
+    result = mine(write_file("a.csv", "age,cart\n25,tea\n27.0,tea\n41,tea\n"), **options)
+    assert result.segments[by].to_pylist() == [2, 4]
+    with pytest.raises(InputError, match=r"2\.5.*not an integer"):
+        mine(write_file("b.csv", "age,cart\n2.5,tea\n"), **options)
+
+
+def test_a_key_may_be_computed_from_the_items():
+    assert mine([["tea", "jam"], ["tea"]], by="len(items) AS n", min_count=1).segments["n"].to_pylist() == [
+        1,
+        2,
+    ]
+
+
+@pytest.mark.parametrize("time_zone", ["Asia/Kolkata", "+05:30"])
+def test_a_computed_time_keeps_its_zone(time_zone):
+    sold = pa.array([datetime(2026, 1, 1, 20)], pa.timestamp("us", time_zone))
+    result = mine(
+        pa.table({"sold": sold, "cart": [["tea"]]}), by="date_trunc('day', sold) AS day", min_count=1
+    )
+    assert result.segments["day"][0].as_py().isoformat() == "2026-01-02T00:00:00+05:30"
+
+
 def test_values_keep_the_order_of_many_rows():
     numbers = pa.arange(0, 200_000)
     options = InputOptions(by="number + 1 AS successor", where="successor % 3 = 0")

@@ -9,7 +9,7 @@
 {% set text = normalize_text(column | identifier) if is_untyped else column | identifier %}
 {% set null_list = null_values | map('literal') | join(', ') %}
 {% set cell = 'if(trim(' ~ text ~ ') IN (' ~ null_list ~ '), NULL, ' ~ text ~ ')' if null_values else text %}
-{% if usage in ('number', 'number text', 'long integer', 'exact number', 'ordered', 'null test') %}
+{% if usage in ('number', 'number text', 'integer', 'long integer', 'exact number', 'ordered', 'null test') %}
 {% set cell = "if(" ~ column | identifier ~ " IN ('NaN', 'nan'), NULL, " ~ cell ~ ")" %}
 {% endif %}
 {% set number = normalize_number(cell, decimal_separator) %}
@@ -35,6 +35,10 @@ CASE WHEN NOT regexp_matches({{ cell }}, {{ pattern | literal }}) THEN {{ cell }
     'null test': [cell, none, none],
     'number text': [number, none, none],
     'number': [double, 'a number', number_advice],
+    'integer': [
+        'CASE WHEN ' ~ double ~ ' % 1 = 0 THEN TRY_CAST(' ~ number ~ ' AS BIGINT) END', 'an integer',
+        number_advice ~ '. To divide other numbers, write floor(a / b) in place of a // b'
+    ],
     'long integer': ['TRY_CAST(' ~ number ~ ' AS HUGEINT)', 'an integer', number_advice],
     'exact number': ['TRY_CAST(' ~ number ~ ' AS DECIMAL(38, 12))', 'a number', number_advice],
     'number or text': [without_trailing_zeros, none, none],

@@ -31,6 +31,7 @@ _NUMERIC_FUNCTIONS = frozenset(
     {"+", "-", "*", "/", "//", "%", "**", "^"}
     | {"abs", "ceil", "ceiling", "floor", "ln", "log", "pow", "power", "round", "sign", "sqrt"}
 )
+_INTEGER_OPERATORS = frozenset({"+", "-", "*", "%", "abs"})
 # The functions whose signatures do not determine the usage.
 _USAGES_BY_FUNCTION = frozendict(
     dict.fromkeys(["date_part", "datepart", "strftime"], "time")
@@ -99,6 +100,11 @@ class UsageResolver:
             return _USAGES_BY_FUNCTION[name]
         if name in _NUMERIC_FUNCTIONS:
             result_type = self._infer_type(node, is_ordered=False) or "number"
+            # Of doubles, // is the same as /.
+            if result_type == "number" and (
+                name == "//" or (usage == "integer" and name in _INTEGER_OPERATORS)
+            ):
+                return "integer"
             return usage if usage == "instant" and result_type == "time" else result_type
         if name == "OPERATOR_CAST":
             return _CAST_OPERAND_USAGES.get(_classify_type(node["type_expr"]["type_name"]), "text")

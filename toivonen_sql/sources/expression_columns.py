@@ -3,6 +3,7 @@
 Resolved options have the name of such a column, and `expressions` maps that name to its SQL.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -48,9 +49,11 @@ class ExpressionColumn:
             values = self.session.fetch_table(
                 "input/expression_values", batch=rows, expression=expression, time_zone=expression.time_zone
             )
-        return convert_column(
-            self.reader.name, values.field(0).with_name(self.name), combine_chunks(values[0])
-        )
+        field = values.field(0).with_name(self.name)
+        if re.match("GMT[-+]", time_zone := getattr(field.type, "tz", None) or ""):
+            # Arrow writes a fixed offset without DuckDB's prefix.
+            field = field.with_type(pa.timestamp(field.type.unit, time_zone.removeprefix("GMT")))
+        return convert_column(self.reader.name, field, combine_chunks(values[0]).cast(field.type))
 
     def validate_expression(self) -> None:
         """Report a mistake before the scan, and even if the source has no rows."""

@@ -78,7 +78,9 @@ def resolve_columns(session: Session, reader: TableReader, options: InputOptions
 def _list_non_key_columns(session: Session, reader: TableReader, options: InputOptions) -> list[str]:
     """Return the columns that are not a key, an input of one, or the index that pandas and R write."""
     computed_keys = list_expression_columns(session, reader, options, options.key_columns)
-    keys = {*options.key_columns, *list_input_columns(computed_keys)}
+    # A key such as len(cart) is computed from the items.
+    inputs = (name for name in list_input_columns(computed_keys) if not is_list(reader.get_field(name).type))
+    keys = {*options.key_columns, *inputs}
     return [
         name
         for index, name in enumerate(reader.column_names)
