@@ -1,12 +1,12 @@
 -- The counts of each rule in a scored result, and the margins for the test of its change of confidence.
 -- Input:  {{ rules }}(segment, antecedent, consequent, count, antecedent_count), whose sides are indexes
---         hashed_itemsets(itemset_index, itemset_hash)
+--         {{ itemsets }}(itemset_index, itemset_hash)
 --         scored_counts(itemset_index, count), scored_segments(segment, basket_count)
 -- Output: (antecedent, consequent, count, antecedent_count, new_count, new_antecedent_count,
 --         new_consequent_count, new_basket_count, pooled_count, pooled_antecedent_count), one row per rule
 WITH scored_itemsets AS MATERIALIZED (
     SELECT itemset_index, itemset_hash, scored_counts.count
-    FROM hashed_itemsets JOIN scored_counts USING (itemset_index)
+    FROM {{ itemsets }} JOIN scored_counts USING (itemset_index)
 )
 SELECT antecedent, consequent, rule.count, antecedent_count,
        both_sides.count AS new_count, left_side.count AS new_antecedent_count,

@@ -1,10 +1,10 @@
 -- The itemsets that were counted in only one of two groups, and the items for searched_item_counts.sql.
--- Input:  group_itemsets(items, count_a, count_b)
+-- Input:  itemsets(items, count_a, count_b)
 --         occurrences(segment, item, occurrence_count): upper bounds on the items' counts
 --         $segment_a, $segment_b, $min_count_a, $min_count_b, $exclude
 -- Output: (segment, items), one row per count to take
 SELECT if(count_a IS NULL, $segment_a, $segment_b)::INTEGER AS segment, items
-FROM group_itemsets
+FROM itemsets
 WHERE count_a IS NULL OR count_b IS NULL
 UNION
 SELECT segment::INTEGER, [item::INTEGER]

@@ -1,9 +1,9 @@
 -- The number of items that can be recommended in each group of basket_groups.sql.
--- Input:  recommendation_rules(item), popular_item_rules(item)
+-- Input:  {{ rules }}(item), {{ popular_rules }}(item)
 --         item_columns(item, column_id)
 -- Output: (group_id, item_count), one row per group that has such an item
 WITH recommended_items AS (
-    SELECT item FROM recommendation_rules UNION SELECT item FROM popular_item_rules
+    SELECT item FROM {{ rules }} UNION SELECT item FROM {{ popular_rules }}
 )
 SELECT coalesce(column_id, item) AS group_id, count(*)::INTEGER AS item_count
 FROM recommended_items LEFT JOIN item_columns USING (item)

@@ -1,7 +1,7 @@
 -- The rules that can recommend an item. A rule cannot if a better one has the same consequent and one item
 -- less in its antecedent, since that one matches every basket that it matches.
 -- Input:  {{ ranked_rules }}(segment, antecedent, consequent, ...): best first, with one-item consequents
---         rule_itemsets(itemset_index, items, itemset_hash, length)
+--         {{ itemsets }}(itemset_index, items, itemset_hash, length)
 --         excluded_items(item)
 -- Output: (node, node_rank, rule_rank, segment, item, antecedent, the measures), by node and rank.
 --         node is the antecedent's node in antecedent_trie.sql, and node_rank counts within it.
@@ -9,8 +9,8 @@ WITH item_rules AS MATERIALIZED (
     SELECT rule.rowid AS rule_rank, consequents.items[1] AS item, antecedents.itemset_hash,
            antecedents.items AS antecedent_items
     FROM {{ ranked_rules }} AS rule
-    JOIN rule_itemsets AS antecedents ON antecedents.itemset_index = antecedent
-    JOIN rule_itemsets AS consequents ON consequents.itemset_index = consequent
+    JOIN {{ itemsets }} AS antecedents ON antecedents.itemset_index = antecedent
+    JOIN {{ itemsets }} AS consequents ON consequents.itemset_index = consequent
     WHERE consequents.items[1] NOT IN (FROM excluded_items)
 ),
 dominated_rules AS (

@@ -8,7 +8,7 @@ WITH inherited AS (
     FROM best_generalizations
     WHERE antecedent_length = $length - 1
 ),
-contenders AS (
+generalization_confidences AS (
     SELECT antecedent, consequent, greatest(general_confidence, best_confidence) AS confidence,
            if(best_confidence > general_confidence, best_antecedent_count, general_antecedent_count)
                AS antecedent_count,
@@ -19,5 +19,5 @@ contenders AS (
 SELECT antecedent, consequent, $length AS antecedent_length, max(confidence) AS best_confidence,
        arg_max(antecedent_count, confidence) AS best_antecedent_count,
        max(selected_confidence) AS best_selected_confidence
-FROM contenders
+FROM generalization_confidences
 GROUP BY antecedent, consequent

@@ -1,7 +1,7 @@
 -- One step of rule enumeration: the splits of each itemset into two sides, with $step items moved to one
 -- side. Items move in ascending order, so each split arises once. They move to the consequent, unless
 -- $grows_antecedent. A consequent that fails is not grown: confidence only falls as it grows.
--- Input:  rule_itemsets(itemset_index, segment, items, count, length, itemset_hash, is_antecedent,
+-- Input:  {{ itemsets }}(itemset_index, segment, items, count, length, itemset_hash, is_antecedent,
 --                       is_consequent, is_splittable)
 --         splits: the output of the earlier steps
 --         $min_confidence: may be NULL
@@ -14,11 +14,11 @@
 WITH previous_splits AS (
 {% if step == 1 %}
     SELECT *, -1 AS last_item, hash_segment(segment) AS moved_hash
-    FROM rule_itemsets
+    FROM {{ itemsets }}
     WHERE is_splittable AND length <= $max_length
 {% else %}
-    SELECT rule_itemsets.*, last_item, moved_hash
-    FROM splits JOIN rule_itemsets USING (itemset_index)
+    SELECT {{ itemsets }}.*, last_item, moved_hash
+    FROM splits JOIN {{ itemsets }} USING (itemset_index)
     WHERE step = $step - 1 AND length > $step AND last_item < items[-1]
 {% endif %}
 ),
@@ -34,10 +34,10 @@ hashed_splits AS (
     WHERE item > moves.last_item
 ),
 grown_sides AS (
-    FROM rule_itemsets WHERE length = $step AND ($grows_antecedent OR is_consequent)
+    FROM {{ itemsets }} WHERE length = $step AND ($grows_antecedent OR is_consequent)
 ),
 remaining_sides AS (
-    FROM rule_itemsets WHERE length <= $max_length - $step
+    FROM {{ itemsets }} WHERE length <= $max_length - $step
 ),
 tested_splits AS (
     SELECT split.itemset_index, last_item, grown_hash AS moved_hash,

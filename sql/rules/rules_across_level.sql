@@ -1,11 +1,11 @@
 -- The rules whose two sides share no value at one level of the hierarchy.
 -- Input:  {{ rules }}(antecedent, consequent, ...)
---         rule_itemsets(itemset_index, items, length)
+--         {{ itemsets }}(itemset_index, items, length)
 --         level_values(item, level_value)
 -- Output: those rows of {{ rules }}
 WITH pairs AS (
     -- Any two items of a rule are a stored itemset.
-    SELECT DISTINCT items[1] AS item, items[2] AS partner FROM rule_itemsets WHERE length = 2
+    SELECT DISTINCT items[1] AS item, items[2] AS partner FROM {{ itemsets }} WHERE length = 2
 ),
 overlapping_pairs AS (
     SELECT DISTINCT least(pairs.item, partner) AS left_item, greatest(pairs.item, partner) AS right_item
@@ -16,8 +16,8 @@ overlapping_pairs AS (
 antecedent_items AS (
     SELECT antecedent, consequent, unnest(antecedents.items) AS item, consequents.items AS partners
     FROM {{ rules }}
-    JOIN rule_itemsets AS antecedents ON antecedents.itemset_index = antecedent
-    JOIN rule_itemsets AS consequents ON consequents.itemset_index = consequent
+    JOIN {{ itemsets }} AS antecedents ON antecedents.itemset_index = antecedent
+    JOIN {{ itemsets }} AS consequents ON consequents.itemset_index = consequent
 ),
 overlapping_rules AS (
     SELECT antecedent, consequent

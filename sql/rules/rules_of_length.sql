@@ -2,10 +2,10 @@
 -- themselves, and the generalizations of longer ones, whether or not they pass any filter.
 -- Input:  {{ rules }}(antecedent, consequent)
 --         the generalizations(general_antecedent, consequent) of the next longer rules, if there are any
---         rule_itemsets(itemset_index, length)
+--         {{ itemsets }}(itemset_index, length)
 -- Output: (antecedent, consequent), distinct
 SELECT antecedent, consequent
-FROM {{ rules }} JOIN rule_itemsets ON itemset_index = antecedent
+FROM {{ rules }} JOIN {{ itemsets }} ON itemset_index = antecedent
 WHERE length = $length
 {% if longer_generalizations %}
 UNION

@@ -1,7 +1,7 @@
 -- Each rule with its number of items.
--- Input:  {{ rules }}(antecedent, consequent, ...), rule_itemsets(itemset_index, length)
+-- Input:  {{ rules }}(antecedent, consequent, ...), {{ itemsets }}(itemset_index, length)
 -- Output: the rows of {{ rules }}, with length
 SELECT rule.*, antecedents.length + consequents.length AS length
 FROM {{ rules }} AS rule
-JOIN rule_itemsets AS antecedents ON antecedents.itemset_index = antecedent
-JOIN rule_itemsets AS consequents ON consequents.itemset_index = consequent
+JOIN {{ itemsets }} AS antecedents ON antecedents.itemset_index = antecedent
+JOIN {{ itemsets }} AS consequents ON consequents.itemset_index = consequent

@@ -1,6 +1,6 @@
 -- How many items the rules of each segment could have been made from, for a correction of their p-values.
--- Input:  rule_itemsets(segment, items, length), segments(segment)
---         item_filters(item, matches_antecedent, matches_consequent, matches_level)
+-- Input:  {{ itemsets }}(segment, items, length), segments(segment)
+--         {{ item_filters }}(item, matches_antecedent, matches_consequent, matches_level)
 --         $counts_all_items: whether infrequent items count too; $include: may be NULL; $exclude
 -- Output: (item_counts, optional_item_counts), one row per segment. Each is the list [all items, those for
 --         an antecedent, for a consequent, for both]. An optional item is one outside $include
@@ -8,7 +8,7 @@ WITH allowed_items AS (
     SELECT item, $include::INTEGER[] IS NOT NULL AND item NOT IN (SELECT unnest($include::INTEGER[]))
                AS is_optional,
            matches_antecedent, matches_consequent, matches_antecedent AND matches_consequent AS matches_both
-    FROM item_filters
+    FROM {{ item_filters }}
     WHERE matches_level AND item NOT IN (SELECT unnest($exclude::INTEGER[]))
 ),
 searched_items AS (
@@ -16,7 +16,7 @@ searched_items AS (
     SELECT NULL AS segment, * FROM allowed_items WHERE $counts_all_items
     UNION ALL
     SELECT segment, allowed_items.*
-    FROM rule_itemsets JOIN allowed_items ON item = items[1]
+    FROM {{ itemsets }} JOIN allowed_items ON item = items[1]
     WHERE length = 1 AND NOT $counts_all_items
 ),
 item_counts AS (

@@ -1,11 +1,11 @@
 -- Each rule with the value of its consequent: the sum of its items' mean values in the segment.
 -- Input:  {{ rules }}(consequent, ...)
---         rule_itemsets(itemset_index, segment, items)
+--         {{ itemsets }}(itemset_index, segment, items)
 --         item_values(segment, item, mean_value)
 -- Output: the rows of {{ rules }}, with consequent_value
 WITH consequent_items AS (
     SELECT itemset_index AS consequent, segment, unnest(items) AS item
-    FROM rule_itemsets
+    FROM {{ itemsets }}
     SEMI JOIN {{ rules }} ON consequent = itemset_index
 ),
 consequent_values AS (

@@ -1,7 +1,10 @@
 -- Writes rows to a file.
--- Input:  export_rows; $path; format: csv, tsv, json, jsonl or parquet
+-- Input:  that of export_rows.sql; $path; format: csv, tsv, json, jsonl or parquet
 -- Output: the file
-COPY export_rows TO $path ({{ {
+COPY (
+{% include "storage/export_rows.sql" %}
+
+) TO $path ({{ {
     'csv': 'FORMAT csv',
     'tsv': "FORMAT csv, DELIMITER '\t'",
     'json': 'FORMAT json, ARRAY true',

@@ -50,26 +50,19 @@ def write_table(
         validate_sheet_size(table)
     if file_format != "parquet":
         table = pa.Table.from_arrays([*map(widen_floats, table.columns)], table.column_names)
-    columns = [(field.name, _classify_type(field.type)) for field in table.schema]
-    with (
-        open_session(resources) as session,
-        write_atomically(destination, inputs, replace=replace) as path,
-    ):
+    arguments = {
         # Positional names allow duplicates, and names that differ only in case.
-        session.register_tables(batch=table.rename_columns([f"column_{i}" for i in range(table.num_columns)]))
-        flatten = flatten or file_format == "xlsx"
-        session.create_view(
-            "export_rows",
-            "storage/export_rows",
-            columns=columns,
-            format=file_format,
-            flatten=flatten,
-            escape_formulas=escape_formulas,
-        )
+        "batch": table.rename_columns([f"column_{index}" for index in range(table.num_columns)]),
+        "columns": [(field.name, _classify_type(field.type)) for field in table.schema],
+        "format": file_format,
+        "flatten": flatten or file_format == "xlsx",
+        "escape_formulas": escape_formulas,
+    }
+    with open_session(resources) as session, write_atomically(destination, inputs, replace=replace) as path:
         if file_format == "xlsx":
-            write_workbook(session.export_table("export_rows"), table.schema, path)
+            write_workbook(session.fetch_table("storage/export_rows", **arguments), table.schema, path)
         else:
-            session.execute_template("storage/copy_to_file", path=str(path), format=file_format)
+            session.execute_template("storage/copy_to_file", path=str(path), **arguments)
 
 
 def write_text(text: str, destination: Destination, inputs: InputFiles, *, replace: bool = False) -> None:

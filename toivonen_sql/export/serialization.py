@@ -44,18 +44,19 @@ def save_result(data: ResultData, path: PathLike, inputs: InputFiles, *, replace
         open_session(data.resources) as session,
         write_atomically(target, inputs, replace=replace) as temporary_path,
     ):
-        session.register_tables(
-            items=add_row_index(items, "item"),
-            segments=add_row_index(segments, "segment"),
-            itemsets=add_row_index(data.itemsets, "itemset_index").append_column("item_list", item_lists),
-            other_candidates=data.other_candidates,
-        )
         # DuckDB takes a question mark in a database's path for the start of a URL query.
         database_path = session.create_temporary_path("") if "?" in str(temporary_path) else temporary_path
-        session.execute_template("storage/create_saved_result", path=str(database_path))
+        session.execute_template(
+            "storage/create_saved_result",
+            path=str(database_path),
+            items=add_row_index(items, "item"),
+            segments=add_row_index(segments, "segment"),
+            itemsets=data.itemset_rows.append_column("item_list", item_lists),
+            other_candidates=data.other_candidates,
+        )
         if dictionary.hierarchy is not None:
-            session.register_tables(hierarchy=dictionary.hierarchy)
-            session.append_table("saved.hierarchy", "hierarchy")
+            hierarchy = dictionary.hierarchy.select(["product", "level", "level_name", "name"])
+            session.import_table("saved.hierarchy", hierarchy, append=True)
         if dictionary.item_values is not None:
             item_values = dictionary.item_values.select(["segment", "item", "total_value", "mean_value"])
             session.import_table("saved.item_values", item_values, append=True)

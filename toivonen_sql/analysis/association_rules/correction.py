@@ -1,6 +1,7 @@
 """Corrects the p-values of rules for the search that found them."""
 
 from toivonen_sql.analysis.association_rules.options import RuleOptions
+from toivonen_sql.analysis.association_rules.rule_itemsets import ITEM_FILTERS, RULE_ITEMSETS
 from toivonen_sql.analysis.statistics.search_space import ItemCounts, build_rule_space
 from toivonen_sql.analysis.statistics.significance import add_adjusted_p_values
 from toivonen_sql.database.session import Session
@@ -12,8 +13,7 @@ def correct_rule_p_values(
 ) -> None:
     """Add the column `p_adjusted` to the rules of `table`, if `options` has a correction.
 
-    The search space is that of the frequent items, unless `counts_all_items`. The tables of
-    `create_rule_itemsets` must exist.
+    The search space is that of the frequent items, unless `counts_all_items`.
     """
     if not options.correction:
         return
@@ -23,6 +23,9 @@ def correct_rule_p_values(
     names_items = bool(constraints.include or options.antecedent or options.consequent)
     rows = session.fetch_rows(
         "rules/searched_item_counts",
+        itemsets=RULE_ITEMSETS,
+        item_filters=ITEM_FILTERS,
+        segments=dictionary.segment_rows,
         include=dictionary.find_items(session, constraints.include) if constraints.include else None,
         exclude=dictionary.find_items(session, constraints.exclude),
         counts_all_items=counts_all_items or names_items,
@@ -34,5 +37,5 @@ def correct_rule_p_values(
         max_antecedent=options.max_antecedent,
         max_consequent=options.max_consequent,
     )
-    session.create_table(table, "rules/rules_with_length", rules=table)
+    session.create_table(table, "rules/rules_with_length", itemsets=RULE_ITEMSETS, rules=table)
     add_adjusted_p_values(session, table, options.correction, search_space)

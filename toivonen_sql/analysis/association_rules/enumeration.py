@@ -1,32 +1,16 @@
 """Enumerates the ways to split each itemset into an antecedent and a consequent."""
 
 from toivonen_sql.analysis.association_rules.limits import RuleLimits
-from toivonen_sql.analysis.association_rules.options import SIDES, RuleOptions
+from toivonen_sql.analysis.association_rules.options import SIDES
+from toivonen_sql.analysis.association_rules.rule_itemsets import RULE_ITEMSETS
 from toivonen_sql.database.session import Session
-from toivonen_sql.mining.hashed_itemsets import create_hashed_itemsets
 from toivonen_sql.mining.result_data import ResultData
 
 
-def create_rule_itemsets(session: Session, data: ResultData, options: RuleOptions) -> None:
-    """Create the tables item_filters and rule_itemsets, which say what `options` allow in a rule."""
-    dictionary = data.dictionary
-    item_lists = {
-        side: dictionary.find_items(session, names, side) if (names := getattr(options, side)) else None
-        for side in SIDES
-    }
-    item_lists["level_items"] = (
-        dictionary.find_level_items(session, options.level, "level") if options.level else None
-    )
-    create_hashed_itemsets(session, data)
-    session.create_table("item_filters", "rules/item_filters", **item_lists)
-    has_item_filters = any(items is not None for items in item_lists.values())
-    session.create_table("rule_itemsets", "rules/rule_itemsets", has_item_filters=has_item_filters)
-
-
-def create_enumerated_rules(
-    session: Session, table: str, limits: RuleLimits, min_confidence: float | None
-) -> None:
-    """Create `table` with the rules of rule_itemsets that have allowed sides and reach `min_confidence`."""
+def create_enumerated_rules(session: Session, table: str, data: ResultData, limits: RuleLimits) -> None:
+    """Create `table` with the rules that have allowed sides and reach `min_confidence` and `min_lift`."""
+    # A threshold of 0 is no filter. It keeps the rules of a scored result whose measures are NULL.
+    min_confidence, min_lift = limits.options.min_confidence or None, limits.options.min_lift or None
     limits.check_lower_bound(session, min_confidence)
     # Growing the consequent allows pruning. But short antecedents would be reached only after 2^n splits.
     grows_antecedent = limits.max_antecedent < limits.max_consequent and not limits.options.consequent
@@ -42,6 +26,7 @@ def create_enumerated_rules(
         split_count = write_rows(
             "splits",
             "rules/next_splits",
+            itemsets=RULE_ITEMSETS,
             step=step,
             is_last_step=step == step_count,
             grows_antecedent=grows_antecedent,
@@ -57,5 +42,7 @@ def create_enumerated_rules(
             raise limits.build_error(f"There are more than {row_limit:,} rules to test")
         if not split_count:
             break
-    session.create_table(table, "rules/enumerated_rules")
+    session.create_table(
+        table, "rules/enumerated_rules", segments=data.dictionary.segment_rows, min_lift=min_lift
+    )
     session.drop_tables("splits")

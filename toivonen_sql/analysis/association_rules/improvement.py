@@ -4,6 +4,7 @@ A generalization of a rule has the same consequent and a proper subset of its an
 """
 
 from toivonen_sql.analysis.association_rules.limits import RuleLimits
+from toivonen_sql.analysis.association_rules.rule_itemsets import RULE_ITEMSETS
 from toivonen_sql.database.session import Session
 
 # With antecedents this short on average, comparing with all generalizations costs no more than a prefilter.
@@ -23,15 +24,21 @@ def filter_improving_rules(session: Session, rules: str, limits: RuleLimits) -> 
 
 
 def _apply_prefilter(session: Session, rules: str, limits: RuleLimits) -> None:
-    """Drop the rules that lose to an immediate generalization, as most long rules do."""
+    """Drop the rules that do not improve on an immediate generalization, as is true of most long rules."""
     for closest_only in (True, False):
-        [(rule_count, item_count, _)] = session.fetch_rows("rules/antecedent_lengths", rules=rules)
+        [(rule_count, item_count, _)] = session.fetch_rows(
+            "rules/antecedent_lengths", itemsets=RULE_ITEMSETS, rules=rules
+        )
         if item_count <= _MAX_MEAN_LENGTH_WITHOUT_PREFILTER * rule_count:
             return
         _check_comparison_count(rule_count if closest_only else item_count, limits)
         session.execute_template("rules/create_best_generalizations")
         session.create_view(
-            "generalizations", "rules/generalizations", rules=rules, closest_only=closest_only
+            "generalizations",
+            "rules/generalizations",
+            itemsets=RULE_ITEMSETS,
+            rules=rules,
+            closest_only=closest_only,
         )
         _insert_best_generalizations(session, "generalizations", length=None)
         _filter_rules(session, rules, limits)
@@ -39,7 +46,9 @@ def _apply_prefilter(session: Session, rules: str, limits: RuleLimits) -> None:
 
 def _create_generalizations(session: Session, rules: str, limits: RuleLimits) -> dict[int, str]:
     """Create a table of immediate generalizations for each antecedent length. Return them, longest first."""
-    [(_, item_count, max_length)] = session.fetch_rows("rules/antecedent_lengths", rules=rules)
+    [(_, item_count, max_length)] = session.fetch_rows(
+        "rules/antecedent_lengths", itemsets=RULE_ITEMSETS, rules=rules
+    )
     _check_comparison_count(item_count, limits)
     tables: dict[int, str] = {}
     comparison_count = 0
@@ -47,6 +56,7 @@ def _create_generalizations(session: Session, rules: str, limits: RuleLimits) ->
         comparison_count += length * session.create_table(
             "rules_of_length",
             "rules/rules_of_length",
+            itemsets=RULE_ITEMSETS,
             rules=rules,
             length=length,
             longer_generalizations=tables.get(length + 1),
@@ -54,7 +64,11 @@ def _create_generalizations(session: Session, rules: str, limits: RuleLimits) ->
         _check_comparison_count(comparison_count, limits)
         tables[length] = f"generalizations_{length}"
         session.create_table(
-            tables[length], "rules/generalizations", rules="rules_of_length", closest_only=False
+            tables[length],
+            "rules/generalizations",
+            itemsets=RULE_ITEMSETS,
+            rules="rules_of_length",
+            closest_only=False,
         )
     return tables
 

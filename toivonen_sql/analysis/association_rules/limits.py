@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import comb
 
 from toivonen_sql.analysis.association_rules.options import MAX_RULES, RuleOptions
+from toivonen_sql.analysis.association_rules.rule_itemsets import ITEM_FILTERS, RULE_ITEMSETS
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import ExplosionError
 
@@ -63,13 +64,18 @@ class RuleLimits:
         if self.count_splits(self.max_consequent) <= self.max_tested_rules:
             return
         rule_count = 0
-        shapes = session.fetch_rows("rules/itemset_shapes", min_confidence=min_confidence)
-        for length, movable_count, anchor_count, are_anchors_movable, itemset_count in shapes:
+        shapes = session.fetch_rows(
+            "rules/itemset_shapes",
+            itemsets=RULE_ITEMSETS,
+            item_filters=ITEM_FILTERS,
+            min_confidence=min_confidence,
+        )
+        for length, movable_count, sufficient_count, are_sufficient_movable, itemset_count in shapes:
             for size in range(max(1, length - self.max_antecedent), min(length - 1, self.max_consequent) + 1):
-                # A consequent of this size passes unless it takes every anchor from the antecedent.
+                # A consequent of this size passes unless it takes every sufficient item.
                 consequent_count = comb(movable_count, size)
-                if are_anchors_movable and size >= anchor_count:
-                    consequent_count -= comb(movable_count - anchor_count, size - anchor_count)
+                if are_sufficient_movable and size >= sufficient_count:
+                    consequent_count -= comb(movable_count - sufficient_count, size - sufficient_count)
                 rule_count += itemset_count * consequent_count
         if rule_count > self.max_tested_rules:
             raise self.build_error(f"There are at least {rule_count:,} rules to test")
@@ -98,5 +104,7 @@ class RuleLimits:
 
 
 def fetch_rule_limits(session: Session, options: RuleOptions) -> RuleLimits:
-    """Return the limits for the rules of the table rule_itemsets."""
-    return RuleLimits(options, dict(session.fetch_rows("rules/itemset_counts_by_length")))
+    """Return the limits for the rules of RULE_ITEMSETS."""
+    return RuleLimits(
+        options, dict(session.fetch_rows("rules/itemset_counts_by_length", itemsets=RULE_ITEMSETS))
+    )

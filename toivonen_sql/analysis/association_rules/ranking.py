@@ -68,15 +68,17 @@ def _create_rules_having(
     itemset_values = add_label_columns(data, pa.table({"items": data.itemset_values}))
     if has_labels := "labels" in itemset_values.column_names:
         _reject_label_literals(data, having)
-    session.register_tables(
-        itemset_values=add_row_index(itemset_values, "itemset_index"),
-        segment_keys=add_row_index(segment_keys, "segment_index").drop_columns([*SIDES, *measures]),
-    )
     try:
         # Parsing first rejects anything but one expression.
         duckdb.SQLExpression(having)
         session.create_table(
-            "rules_having", "rules/rules_having", rules=rules, condition=having, has_labels=has_labels
+            "rules_having",
+            "rules/rules_having",
+            rules=rules,
+            condition=having,
+            has_labels=has_labels,
+            itemset_values=add_row_index(itemset_values, "itemset_index"),
+            segment_keys=add_row_index(segment_keys, "segment_index").drop_columns([*SIDES, *measures]),
         )
     except (duckdb.Error, UnicodeError, TypeError) as error:
         reraise_system_failure(error)

@@ -8,13 +8,14 @@ from contextlib import ExitStack
 lazy import pyarrow as pa
 
 from toivonen_sql.analysis.association_rules.correction import correct_rule_p_values
-from toivonen_sql.analysis.association_rules.enumeration import create_enumerated_rules, create_rule_itemsets
+from toivonen_sql.analysis.association_rules.enumeration import create_enumerated_rules
 from toivonen_sql.analysis.association_rules.improvement import filter_improving_rules
 from toivonen_sql.analysis.association_rules.limits import fetch_rule_limits
 from toivonen_sql.analysis.association_rules.options import SIDES, RuleOptions
 from toivonen_sql.analysis.association_rules.ranking import create_sorted_rules
+from toivonen_sql.analysis.association_rules.rule_itemsets import RULE_ITEMSETS, create_rule_itemsets
 from toivonen_sql.analysis.statistics.significance import add_p_values
-from toivonen_sql.database.session import Session, open_session
+from toivonen_sql.database.session import WRITTEN_JOIN_ORDER, Session, open_session
 from toivonen_sql.mining.result_data import ResultData
 from toivonen_sql.utilities.parallel import map_in_parallel
 
@@ -22,12 +23,9 @@ _COUNT_COLUMNS = ("antecedent_count", "consequent_count", "basket_count")
 _RULES_TABLE = "rules"
 # Measures are computed in batches, so that only the answer itself is ever held whole.
 _RULES_PER_BATCH = 1 << 16
-# DuckDB expects one row from each unnest, and would build its hash tables from the largest side.
-FIXED_JOIN_ORDER = frozendict(disabled_optimizers="join_order,build_side_probe_side")
 
 
 def list_rules(data: ResultData, options: RuleOptions) -> pa.Table:
-    arguments = _build_measure_arguments(data, options)
     with ExitStack() as exit_stack:
         session = exit_stack.enter_context(open_session(data.resources))
         rules = _fetch_sorted_rules(session, data, options)
@@ -37,8 +35,10 @@ def list_rules(data: ResultData, options: RuleOptions) -> pa.Table:
             session = exit_stack.enter_context(open_session(data.resources))
 
         def measure_batch(start: int) -> pa.Table:
-            counts = _add_counts(data, rules.slice(start, _RULES_PER_BATCH))
-            return session.query_batch(counts, "rules/rule_measures", **arguments)
+            batch = rules.slice(start, _RULES_PER_BATCH)
+            return session.fetch_table(
+                "rules/rule_measures", **_build_measure_arguments(data, batch, options)
+            )
 
         starts = range(0, max(1, len(rules)), _RULES_PER_BATCH)
         batches = map_in_parallel(measure_batch, starts, session.thread_count)
@@ -47,8 +47,8 @@ def list_rules(data: ResultData, options: RuleOptions) -> pa.Table:
 
 def create_ranked_rules(session: Session, data: ResultData, options: RuleOptions) -> str:
     """Create a table of the rows of `list_rules`, in order and not decoded, and return its name."""
-    session.register_tables(batch=_add_counts(data, _fetch_sorted_rules(session, data, options)))
-    session.create_table("ranked_rules", "rules/rule_measures", **_build_measure_arguments(data, options))
+    arguments = _build_measure_arguments(data, _fetch_sorted_rules(session, data, options), options)
+    session.create_table("ranked_rules", "rules/rule_measures", **arguments)
     return "ranked_rules"
 
 
@@ -91,25 +91,24 @@ def _fetch_sorted_rules(session: Session, data: ResultData, options: RuleOptions
     DuckDB sorts three times faster if it returns nothing but sort keys.
     """
     sorted_rules = create_sorted_rules(session, data, create_measured_rules(session, data, options), options)
-    has_values = data.dictionary.item_values is not None
-    columns = [*SIDES, "count", *_list_optional_columns(options), *["consequent_value"] * has_values]
+    value_columns = [] if data.dictionary.item_values is None else ["consequent_value"]
+    columns = [*SIDES, "count", *_list_optional_columns(options), *value_columns]
     rules = session.fetch_table("rules/selected_columns", rules=sorted_rules, columns=columns)
     session.drop_tables(_RULES_TABLE, "rules_having")
     return rules
 
 
-def _add_counts(data: ResultData, rules: pa.Table) -> pa.Table:
-    """Append the segment and the remaining counts from which the measures follow."""
+def _build_measure_arguments(data: ResultData, rules: pa.Table, options: RuleOptions) -> dict[str, object]:
+    """Return the arguments of rule_measures.sql: `rules` with the counts from which the measures follow."""
     segments = data.itemsets["segment"].take(rules["antecedent"])
     counts = {f"{side}_count": data.itemsets["count"].take(rules[side]) for side in SIDES}
     counts |= {"segment": segments, "basket_count": data.dictionary.segments["basket_count"].take(segments)}
-    return pa.table({name: rules[name] for name in rules.column_names} | counts)
-
-
-def _build_measure_arguments(data: ResultData, options: RuleOptions) -> dict[str, object]:
-    """Return the arguments of rule_measures.sql for the table `batch`."""
-    has_values = data.dictionary.item_values is not None
-    return {"rules": "batch", "has_values": has_values, "further_columns": _list_optional_columns(options)}
+    return {
+        "rules": "batch",
+        "batch": pa.table({name: rules[name] for name in rules.column_names} | counts),
+        "has_values": data.dictionary.item_values is not None,
+        "further_columns": _list_optional_columns(options),
+    }
 
 
 def _create_filtered_rules(session: Session, data: ResultData, options: RuleOptions) -> str:
@@ -117,16 +116,18 @@ def _create_filtered_rules(session: Session, data: ResultData, options: RuleOpti
     level_values = options.across and data.dictionary.fetch_level_values(session, options.across, "across")
     create_rule_itemsets(session, data, options)
     limits = fetch_rule_limits(session, options)
-    with session.override_settings(**FIXED_JOIN_ORDER):
-        # A threshold of 0 is no filter. It keeps the rules of a scored result whose measures are NULL.
-        create_enumerated_rules(session, rules, limits, options.min_confidence or None)
+    # DuckDB expects one row from each unnest, and would build its hash tables from the largest side.
+    with session.override_settings(**WRITTEN_JOIN_ORDER):
+        create_enumerated_rules(session, rules, data, limits)
         if options.across:
-            session.register_tables(level_values=level_values)
-            session.create_table(rules, "rules/rules_across_level", rules=rules)
-    if options.min_lift:
-        session.create_table(rules, "rules/passing_rules", rules=rules, min_lift=options.min_lift)
-    if options.compares_generalizations:
-        with session.override_settings(**FIXED_JOIN_ORDER):
+            session.create_table(
+                rules,
+                "rules/rules_across_level",
+                rules=rules,
+                itemsets=RULE_ITEMSETS,
+                level_values=level_values,
+            )
+        if options.compares_generalizations:
             filter_improving_rules(session, rules, limits)
     if options.needs_p_values:
         add_p_values(session, rules, "greater")
@@ -140,8 +141,10 @@ def _create_filtered_rules(session: Session, data: ResultData, options: RuleOpti
             p_value_column="p_adjusted" if options.correction else "p_value",
             max_p_value=options.max_p_value,
         )
-    if data.dictionary.item_values is not None:
-        session.create_table(rules, "rules/valued_rules", rules=rules)
+    if (item_values := data.dictionary.item_values) is not None:
+        session.create_table(
+            rules, "rules/valued_rules", rules=rules, itemsets=RULE_ITEMSETS, item_values=item_values
+        )
     return rules
 
 

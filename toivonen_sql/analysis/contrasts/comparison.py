@@ -6,12 +6,12 @@ lazy import pyarrow as pa
 
 from toivonen_sql.analysis.association_rules.correction import correct_rule_p_values
 from toivonen_sql.analysis.association_rules.options import MEASURES, RuleOptions
+from toivonen_sql.analysis.association_rules.rule_itemsets import RULE_ITEMSETS
 from toivonen_sql.analysis.association_rules.rules import create_measured_rules, select_rules
 from toivonen_sql.analysis.statistics.significance import ContingencyColumns, add_p_values
 from toivonen_sql.database.session import open_session
 from toivonen_sql.errors import OptionError
 from toivonen_sql.mining.result_data import ResultData
-from toivonen_sql.utilities.arrow_arrays import add_row_index
 
 _COMPARED_MEASURES = ("count", "support", "confidence", "lift")
 # The antecedent's baskets, by source and by whether they contain the consequent.
@@ -39,11 +39,14 @@ def compare_rules(data: ResultData, scored_data: ResultData, options: RuleOption
     with open_session(data.resources) as session:
         rule_filters = replace(options, p_values=False, max_p_value=None, correction=None)
         rules = create_measured_rules(session, data, rule_filters)
-        session.register_tables(
-            scored_counts=add_row_index(scored_data.itemsets.select(["count"]), "itemset_index"),
-            scored_segments=add_row_index(scored_data.dictionary.segments, "segment"),
+        session.create_table(
+            "recounted_rules",
+            "comparison/recounted_rules",
+            rules=rules,
+            itemsets=RULE_ITEMSETS,
+            scored_counts=scored_data.itemset_rows,
+            scored_segments=scored_data.dictionary.segment_rows,
         )
-        session.create_table("recounted_rules", "comparison/recounted_rules", rules=rules)
         add_p_values(session, "recounted_rules", "two-sided", _CHANGE_TEST_COLUMNS)
         # An item that is frequent in `data` by chance is rarer in `scored_data`, which is what is tested.
         correct_rule_p_values(session, "recounted_rules", data, options, counts_all_items=True)

@@ -20,6 +20,7 @@ from toivonen_sql.mining.context import create_context
 from toivonen_sql.mining.result_data import ItemDecoder
 from toivonen_sql.mining.support_counting import count_itemsets, mine_segments
 from toivonen_sql.options import ItemsetConstraints, SamplingOptions, to_tuple
+from toivonen_sql.utilities.numpy_arrays import to_arrow
 
 # The baskets of both groups, by group and by whether they contain the itemset.
 _TEST_COLUMNS = ContingencyColumns(
@@ -52,25 +53,29 @@ def compare_groups(
     if include:
         baskets = baskets.filter_by_items(include)
 
-    session.register_tables(group_counts=mine_segments(context, baskets, [segment_a, segment_b], sampling))
-    session.create_table(
-        "group_itemsets",
-        "comparison/group_itemsets",
-        include=include,
-        min_length=constraints.min_length,
+    candidates = mine_segments(context, baskets, [segment_a, segment_b], sampling)
+    itemsets = session.fetch_table(
+        "comparison/group_itemsets", group_counts=candidates, min_length=constraints.min_length, **arguments
+    )
+    itemsets = itemsets.filter(to_arrow(context.mark_included(itemsets)))
+    uncounted = session.fetch_table(
+        "comparison/uncounted_itemsets",
+        itemsets=itemsets,
+        occurrences=dataset.baskets.item_counts,
+        exclude=list(context.constraints.exclude),
         **arguments,
     )
-    session.register_tables(occurrences=dataset.baskets.item_counts)
-    uncounted = session.fetch_table(
-        "comparison/uncounted_itemsets", exclude=list(context.constraints.exclude), **arguments
+    counts = count_itemsets(context, dataset.baskets, uncounted)
+    [item_counts] = session.fetch_rows(
+        "comparison/searched_item_counts", group_counts=counts, include=include, **arguments
     )
-    session.register_tables(group_counts=count_itemsets(context, dataset.baskets, uncounted))
-    [item_counts] = session.fetch_rows("comparison/searched_item_counts", include=include, **arguments)
     search_space = build_itemset_space(
         *item_counts, min_length=constraints.min_length, max_length=constraints.max_length
     )
 
-    session.create_table("group_itemsets", "comparison/pooled_counts", **arguments)
+    session.create_table(
+        "group_itemsets", "comparison/pooled_counts", itemsets=itemsets, group_counts=counts, **arguments
+    )
     add_p_values(session, "group_itemsets", "two-sided", _TEST_COLUMNS)
     add_adjusted_p_values(session, "group_itemsets", "bh", search_space)
     table = session.fetch_table("comparison/compared_groups")

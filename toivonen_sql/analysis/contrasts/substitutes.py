@@ -73,34 +73,34 @@ def find_substitutes(session: Session, dataset: Dataset[BasketStore], options: S
 
 def _create_tested_pairs(context: MiningContext, baskets: BasketStore, options: SubstituteOptions) -> int:
     """Create the table tested_pairs, and return its number of rows."""
-    session, constraints = context.session, context.constraints
-    level_items = _find_level_items(session, context.dictionary, options)
-    session.register_tables(
-        level_values=_fetch_level_values(session, context.dictionary, options),
-        occurrences=baskets.item_counts,
-    )
+    session, dictionary, constraints = context.session, context.dictionary, context.constraints
     session.create_table(
         "item_groups",
         "substitutes/item_groups",
-        level_items=level_items,
+        occurrences=baskets.item_counts,
+        segments=dictionary.segment_rows,
+        level_items=_find_level_items(session, dictionary, options),
+        level_values=_fetch_level_values(session, dictionary, options),
         exclude=list(constraints.exclude),
         min_expected_count=options.min_expected_count,
     )
     item_counts = session.fetch_table("substitutes/counted_items")
-    session.register_tables(
-        pair_counts=count_expected_pairs(context, baskets, item_counts, options.min_expected_count)
-    )
+    pair_counts = count_expected_pairs(context, baskets, item_counts, options.min_expected_count)
     include = list(constraints.include) or None
     session.create_table(
         "ranked_items",
         "substitutes/ranked_items",
+        pair_counts=pair_counts,
+        segments=dictionary.segment_rows,
         include=include,
         min_expected_count=options.min_expected_count,
     )
-    _check_pair_count(session.fetch_scalar("substitutes/unseen_pair_count"), options)
+    _check_pair_count(session.fetch_scalar("substitutes/unseen_pair_count", pair_counts=pair_counts), options)
     return session.create_table(
         "tested_pairs",
         "substitutes/tested_pairs",
+        pair_counts=pair_counts,
+        ancestors=dictionary.fetch_ancestors(session),
         has_repeated_pairs=bool(include or options.within),
         min_expected_count=options.min_expected_count,
     )

@@ -65,13 +65,16 @@ def evaluate_recommendations(
         recommender = BatchRecommender(comparison, options, rule_options)
         _create_product_items(comparison, recommender.item_ids)
         for keys, baskets in recommender.iter_batches():
-            session.register_tables(batch=baskets.append_column("basket_key", keys.to_struct_array()))
-            basket_count += session.create_table(
-                "holdout_baskets", "recommendations/holdout_baskets", seed=operator.index(seed or 0)
+            batch = baskets.append_column("basket_key", keys.to_struct_array())
+            holdout = session.fetch_table(
+                "recommendations/holdout_baskets", batch=batch, seed=operator.index(seed or 0)
             )
-            recommender.match_baskets("holdout_baskets")
-            hit_counts += _count_hits(session, recommender, "recommendation_rules")
-            baseline_hit_counts += _count_hits(session, recommender, "popular_item_rules")
+            basket_count += len(holdout)
+            recommender.match_baskets(holdout)
+            hit_counts += _count_hits(session, holdout, recommender, recommender.tables.rules)
+            baseline_hit_counts += _count_hits(
+                session, holdout, recommender, recommender.tables.popular_rules
+            )
     if not basket_count:
         raise InputError("No basket of `source` has two or more items, so none can have an item hidden.")
     hits = sorted((rank, count) for rank, count in hit_counts.items() if rank)
@@ -101,16 +104,17 @@ def _reject_mined_baskets(comparison: ComparisonDataset, source_options: Mapping
 def _create_product_items(comparison: ComparisonDataset, item_ids: pa.Int32Array) -> None:
     session = comparison.session
     products = build_integer_array(comparison.dictionary.find_product_items(session))
-    comparison.dictionary.register_tables(session)
-    session.register_tables(
+    session.create_table(
+        "product_items",
+        "recommendations/product_items",
+        ancestors=comparison.dictionary.fetch_ancestors(session),
         item_mapping=add_row_index(pa.table({"item": item_ids}), "source_item"),
         products=pa.table({"product": products.cast(pa.int32())}),
     )
-    session.create_table("product_items", "recommendations/product_items")
-    # The holdout baskets have the items of the result, and so need its ancestors.
-    comparison.data.dictionary.register_tables(session)
 
 
-def _count_hits(session: Session, recommender: BatchRecommender, rules: str) -> HitCounts:
-    recommender.create_best_recommendations(rules)
-    return Counter(dict(session.fetch_rows("recommendations/hit_counts")))
+def _count_hits(session: Session, baskets: pa.Table, recommender: BatchRecommender, rules: str) -> HitCounts:
+    best = recommender.create_best_recommendations(rules)
+    return Counter(
+        dict(session.fetch_rows("recommendations/hit_counts", baskets=baskets, recommendations=best))
+    )

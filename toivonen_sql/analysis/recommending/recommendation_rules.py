@@ -1,11 +1,12 @@
 """The rules from which every recommendation is made. Each has one item as its consequent."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 lazy import pyarrow as pa
 
 from toivonen_sql.analysis.association_rules.options import RuleOptions
+from toivonen_sql.analysis.association_rules.rule_itemsets import ITEM_FILTERS, RULE_ITEMSETS
 from toivonen_sql.analysis.association_rules.rules import create_ranked_rules, decode_rules
 from toivonen_sql.baskets.item_dictionary import WILDCARD_SUFFIX
 from toivonen_sql.database.session import Session
@@ -18,32 +19,49 @@ from toivonen_sql.utilities.arrow_arrays import (
 )
 
 
+@dataclass(frozen=True)
+class RecommendationTables:
+    """The names of the stored tables that recommendations are made from."""
+
+    # With `fallback`, it also has the rows of `popular_rules`.
+    rules: str = "recommendation_rules"
+    popular_rules: str = "popular_item_rules"
+    trie: str = "antecedent_trie"
+
+
 def create_recommendation_rules(
     session: Session,
     data: ResultData,
     rule_options: RuleOptions,
     fallback: str | None,
     excluded_items: Sequence[int] = (),
-) -> None:
-    """Create the tables recommendation_rules, popular_item_rules and antecedent_trie.
-
-    With `fallback`, the first also has the rows of the second.
-    """
+) -> RecommendationTables:
     data.require_all_itemsets("recommend")
     ranked_rules = create_ranked_rules(session, data, _restrict_consequents(data, rule_options))
-    session.register_tables(excluded_items=pa.table({"item": build_integer_array(excluded_items)}))
+    tables, excluded_rows = RecommendationTables(), pa.table({"item": build_integer_array(excluded_items)})
     session.create_table(
-        "recommendation_rules", "recommendations/recommendation_rules", ranked_rules=ranked_rules
+        tables.rules,
+        "recommendations/recommendation_rules",
+        ranked_rules=ranked_rules,
+        itemsets=RULE_ITEMSETS,
+        excluded_items=excluded_rows,
     )
-    session.create_table("antecedent_trie", "recommendations/antecedent_trie")
     session.create_table(
-        "popular_item_rules",
+        tables.trie, "recommendations/antecedent_trie", rules=tables.rules, itemsets=RULE_ITEMSETS
+    )
+    session.create_table(
+        tables.popular_rules,
         "recommendations/popular_item_rules",
+        itemsets=RULE_ITEMSETS,
+        item_filters=ITEM_FILTERS,
+        segments=data.dictionary.segment_rows,
+        excluded_items=excluded_rows,
         rule_count=session.count_rows(ranked_rules),
     )
     if fallback:
-        session.append_table("recommendation_rules", "popular_item_rules")
+        session.append_table(tables.rules, tables.popular_rules)
     session.drop_tables(ranked_rules)
+    return tables
 
 
 def decode_recommendations(data: ResultData, rules: pa.Table) -> pa.Table:

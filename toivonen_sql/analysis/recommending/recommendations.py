@@ -22,13 +22,14 @@ def recommend_all(
 ) -> pa.Table:
     with open_comparison_dataset(data, source, source_options) as comparison:
         session, recommender = comparison.session, BatchRecommender(comparison, options, rule_options)
-        tables = []
+        rules, tables = recommender.tables.rules, []
         for keys, baskets in recommender.iter_batches():
-            items = map_list_values(combine_chunks(baskets["items"]), recommender.item_ids)
-            session.register_tables(batch=baskets.drop_columns("items").append_column("items", items))
-            recommender.match_baskets("batch")
-            recommender.create_best_recommendations("recommendation_rules")
-            rows = session.fetch_table("recommendations/recommendations")
+            item_ids = map_list_values(combine_chunks(baskets["source_item_ids"]), recommender.item_ids)
+            recommender.match_baskets(
+                baskets.select(["basket_index", "segment"]).append_column("item_ids", item_ids)
+            )
+            best = recommender.create_best_recommendations(rules)
+            rows = session.fetch_table("recommendations/recommendations", recommendations=best, rules=rules)
             keys = comparison.rename_key_columns(keys.take(rows["basket_index"]), include_segment=False)
             rows = decode_recommendations(data, rows.drop_columns("basket_index"))
             tables.append(_insert_keys(rows, keys, len(data.input_options.by)))

@@ -18,6 +18,7 @@ lazy import pyarrow.compute as pc
 from toivonen_sql.analysis.association_rules.options import RecommendationOptions, RuleOptions
 from toivonen_sql.analysis.recommending.categorical_columns import CategoricalColumns
 from toivonen_sql.analysis.recommending.recommendation_rules import (
+    RecommendationTables,
     create_recommendation_rules,
     decode_recommendations,
 )
@@ -35,16 +36,18 @@ _MAX_CACHED_INDEXES = 4
 class RuleIndex:
     """The tables of `create_recommendation_rules`, arranged for look-up by basket."""
 
-    def __init__(self, session: Session, columns: CategoricalColumns) -> None:
-        rules = session.export_table("recommendation_rules")
+    def __init__(
+        self, session: Session, tables: RecommendationTables, ancestors: pa.Table, columns: CategoricalColumns
+    ) -> None:
+        rules = session.export_table(tables.rules)
         self.rules = rules.drop_columns(["node", "node_rank", "rule_rank"]).combine_chunks()
         self._items, self._rule_ranks = _copy_integers(rules["item"]), _copy_integers(rules["rule_rank"])
         self._rule_ranges = _find_runs(rules["node"])
         self._children: dict[int, dict[int, int]] = defaultdict(dict)
-        for parent, item, node in _iter_rows(session.export_table("antecedent_trie")):
+        for parent, item, node in _iter_rows(session.export_table(tables.trie)):
             self._children[parent][item] = node
         self._ancestors: dict[int, list[int]] = defaultdict(list)
-        for item, ancestor in _iter_rows(session.export_table("ancestors")):
+        for item, ancestor in _iter_rows(ancestors):
             self._ancestors[item].append(ancestor)
         self._column_items: dict[int | None, set[int]] = defaultdict(set)
         recommended_items = pc.unique(rules["item"])
@@ -112,9 +115,8 @@ class Recommender:
         key = repr((rule_options, fallback))
         if (index := self._indexes.get(key)) is None:
             with open_session(self._data.resources) as session:
-                create_recommendation_rules(session, self._data, rule_options, fallback)
-                self._dictionary.register_tables(session)
-                index = RuleIndex(session, self._columns)
+                tables = create_recommendation_rules(session, self._data, rule_options, fallback)
+                index = RuleIndex(session, tables, self._dictionary.fetch_ancestors(session), self._columns)
             self._indexes = dict([*self._indexes.items(), (key, index)][-_MAX_CACHED_INDEXES:])
         return index
 

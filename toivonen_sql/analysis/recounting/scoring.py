@@ -15,7 +15,7 @@ from toivonen_sql.mining.result_data import ResultData
 from toivonen_sql.mining.support_counting import count_itemsets
 from toivonen_sql.options import to_tuple
 from toivonen_sql.utilities import progress
-from toivonen_sql.utilities.arrow_arrays import add_row_index, build_integer_array, to_table
+from toivonen_sql.utilities.arrow_arrays import add_row_index, build_integer_array
 from toivonen_sql.utilities.numpy_arrays import to_arrow, to_numpy
 
 
@@ -68,9 +68,13 @@ def find_baskets(data: ResultData, items: Iterable[Any], source: Any, options: M
         )
         matches = []
         for keys, batch in comparison.iter_basket_batches():
-            baskets = add_row_index(to_table(batch.select(["items"])), "basket_index")
-            tables = {"batch": baskets, "named_items": named_items}
-            indexes = session.query_tables(tables, "verification/matching_baskets", name_count=len(names))
+            baskets = add_row_index(pa.table({"item_ids": batch["items"]}), "basket_index")
+            indexes = session.fetch_table(
+                "verification/matching_baskets",
+                baskets=baskets,
+                named_items=named_items,
+                name_count=len(names),
+            )
             matches.append(keys.take(indexes["basket_index"]))
         keys = pa.concat_tables(matches)
         return comparison.rename_key_columns(
@@ -82,14 +86,12 @@ def _build_scored_dictionary(comparison: ComparisonDataset) -> ItemDictionary:
     """Return the result's dictionary with the segment sizes and item values of the source."""
     dictionary, item_values = comparison.data.dictionary, comparison.dictionary.item_values
     if item_values is not None:
-        comparison.session.register_tables(
+        item_values = comparison.session.fetch_table(
+            "verification/scored_item_values",
             source_item_values=item_values,
             segment_ids=add_row_index(pa.table({"source_segment": comparison.source_segment_ids}), "segment"),
             item_ids=add_row_index(pa.table({"source_item": comparison.source_item_ids}), "item"),
-        )
-        item_values = comparison.session.fetch_table("verification/scored_item_values").cast(
-            item_values.schema
-        )
+        ).cast(item_values.schema)
     sizes = build_integer_array(comparison.source_segment_sizes)
     segments = dictionary.segments
     segments = segments.set_column(segments.column_names.index("basket_count"), "basket_count", sizes)

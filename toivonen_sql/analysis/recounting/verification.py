@@ -14,11 +14,11 @@ from toivonen_sql.mining.result_data import ResultData
 from toivonen_sql.mining.support_counting import count_itemsets, iter_verification_passes
 from toivonen_sql.utilities.arrow_arrays import (
     Table,
-    add_row_index,
     build_integer_array,
     build_list_array,
     build_string_scalar,
 )
+from toivonen_sql.utilities.numpy_arrays import to_arrow
 
 
 @dataclass(frozen=True)
@@ -88,10 +88,12 @@ def verify(data: ResultData, source: Any, options: Mapping[str, Any]) -> Verific
         # A frequent border itemset that `min_length` or `include` rejects may have a superset that passes.
         itemsets = session.fetch_table("verification/source_itemsets", matched_itemsets=matched)
         for candidates in iter_verification_passes(context, baskets, itemsets, min_counts):
-            session.register_tables(source_counts=candidates)
             missed = session.fetch_table(
-                "verification/missed_itemsets", include=include, min_length=data.constraints.min_length
+                "verification/missed_itemsets",
+                source_counts=candidates,
+                min_length=data.constraints.min_length,
             )
+            missed = missed.filter(to_arrow(context.mark_included(missed)))
             if len(missed):
                 break
 
@@ -100,15 +102,20 @@ def verify(data: ResultData, source: Any, options: Mapping[str, Any]) -> Verific
             "verification/recounted_itemsets",
             matched_itemsets=matched,
             checked_itemsets=create_checked_itemsets(session, data),
+            source_counts=candidates,
             has_include=bool(include),
         )
-        if len(uncounted := session.fetch_table("verification/uncounted_itemsets")):
-            session.register_tables(
-                source_counts=count_itemsets(context, comparison.dataset.baskets, uncounted)
-            )
-            session.execute_template("verification/update_missing_counts")
-        session.register_tables(source_thresholds=build_threshold_table(min_counts))
-        changed = session.fetch_table("verification/changed_itemsets")
+        uncounted = session.fetch_table("verification/uncounted_itemsets")
+        counts = (
+            count_itemsets(context, comparison.dataset.baskets, uncounted)
+            if len(uncounted)
+            else candidates[:0]
+        )
+        changed = session.fetch_table(
+            "verification/changed_itemsets",
+            missing_counts=counts,
+            source_thresholds=build_threshold_table(min_counts),
+        )
 
         return Verification(
             baskets=sum(comparison.dataset.baskets.segment_sizes),
@@ -130,20 +137,24 @@ def require_negative_border(data: ResultData, operation: str) -> None:
 
 def create_checked_itemsets(session: Session, data: ResultData) -> str:
     """Create a table of the output itemsets of `data` and all their subsets, and return its name."""
-    table = "checked_itemsets"
-    session.register_tables(saved_itemsets=add_row_index(data.itemsets, "itemset_index"))
-    if session.create_table(table, "verification/output_itemsets") < len(data.itemsets):
+    table, itemsets = "checked_itemsets", data.itemset_rows
+    if session.create_table(table, "verification/output_itemsets", saved_itemsets=itemsets) < len(
+        data.itemsets
+    ):
         depth = 0
-        while session.insert_rows(table, "verification/rule_subsets", depth=depth):
+        while session.insert_rows(table, "verification/rule_subsets", saved_itemsets=itemsets, depth=depth):
             depth += 1
     return table
 
 
 def summarize_segments(session: Session, data: ResultData) -> pa.Table:
     """Return segment, basket_count, has_output and top_k_count for each segment of `data`, in order."""
-    segments = add_row_index(data.dictionary.segments, "segment")
-    session.register_tables(saved_segments=segments, saved_itemsets=data.itemsets)
-    return session.fetch_table("verification/segment_summaries", top_k=data.constraints.top_k)
+    return session.fetch_table(
+        "verification/segment_summaries",
+        saved_segments=data.dictionary.segment_rows,
+        saved_itemsets=data.itemsets,
+        top_k=data.constraints.top_k,
+    )
 
 
 def _compute_min_counts(
@@ -159,7 +170,7 @@ def _find_resized_segments(comparison: ComparisonDataset, saved_segments: pa.Tab
     segments = saved_segments.append_column(
         "source_size", build_integer_array(comparison.source_segment_sizes)
     )
-    resized = comparison.session.query_batch(segments, "verification/resized_segments")
+    resized = comparison.session.fetch_table("verification/resized_segments", segments=segments)
     return comparison.data.prepend_segment_keys(resized)
 
 

@@ -57,7 +57,5 @@ def add_adjusted_p_values(session: Session, table: str, correction: str, search_
     """
     lengths = [length for (length,) in session.fetch_rows("significance/tested_lengths", table=table)]
     multipliers = np.array([search_space.compute_multiplier(length) for length in lengths], np.float64)
-    session.register_tables(
-        multipliers=to_arrow_table(length=np.array(lengths, np.int64), multiplier=multipliers)
-    )
-    session.create_table(table, _CORRECTION_TEMPLATES[correction], table=table)
+    multiplier_rows = to_arrow_table(length=np.array(lengths, np.int64), multiplier=multipliers)
+    session.create_table(table, _CORRECTION_TEMPLATES[correction], table=table, multipliers=multiplier_rows)

@@ -102,11 +102,15 @@ def _fill_segments(data: ResultData, options: RuleOptions, segments: dict[int, R
         columns = session.connection.table(rules_table).columns
         rule_count = session.count_rows(rules_table)
         summaries = session.fetch_rows(
-            "html_report/segment_summaries", rules=rules_table, segments=list(segments)
+            "html_report/segment_summaries",
+            rules=rules_table,
+            itemsets=data.itemset_rows,
+            segments=list(segments),
         )
         rules = session.fetch_table(
             "html_report/selected_rules",
             rules=rules_table,
+            itemsets=data.itemset_rows,
             segments=list(segments),
             ranking_measures=[name for name in _RANKING_MEASURES if name in columns],
             max_rules_per_segment=_MAX_RULES_PER_SEGMENT,
