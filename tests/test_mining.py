@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from oracle import generate_baskets, get_itemset_counts
 
 from toivonen_sql import ExplosionError, InputError, OptionError, ToivonenWarning, mine
+from toivonen_sql.mining.candidates import CandidateTable
 
 HIERARCHY = pa.table({"item": list("abcdefg"), "kind": list("xxxyyzz"), "group": [*"11111", None, None]})
 ANCESTORS = {
@@ -250,3 +251,25 @@ def test_the_number_of_statements_does_not_depend_on_the_number_of_names(option)
         return len(statements)
 
     assert count_statements(200) == count_statements(2)
+
+
+@pytest.mark.parametrize("only", [None, "generators"])
+def test_the_candidate_table_has_the_sample_count_of_each_candidate(monkeypatch, only):
+    tables = []
+    count_border = CandidateTable.count_border
+
+    def record_table(candidates):
+        tables.append(candidates._encoding.decode_itemsets(candidates._session.export_table("candidates")))
+        return count_border(candidates)
+
+    monkeypatch.setattr(CandidateTable, "count_border", record_table)
+    baskets = generate_baskets(4, 200, 12, 5)
+    # The sample has every basket, but does not count as the full data.
+    result = mine(baskets, min_count=8, only=only, sample_fraction=0.999999)
+    assert result.report.sample_baskets == len(baskets)
+    item_values = sorted({*basket for basket in baskets})
+    rows = tables[0].to_pylist()
+    assert any(row["is_border"] for row in rows)
+    assert [row["sample_count"] for row in rows] == [
+        oracle.count_baskets(baskets, [item_values[item_id] for item_id in row["items"]]) for row in rows
+    ]
