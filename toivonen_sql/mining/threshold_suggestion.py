@@ -14,10 +14,10 @@ _MAX_COUNTED_ITEMS = 1000
 def suggest_threshold(context: MiningContext, baskets: BasketStore) -> tuple[int, float]:
     """Return the values of Report.suggested_count and Report.suggested_support."""
     session, constraints, occurrences = context.session, context.constraints, baskets.item_counts
-    items = to_list_array(to_numpy(occurrences["item"])[None])
+    item_ids = to_list_array(to_numpy(occurrences["item"])[None])
     tables = {
         "item_counts": pa.table(
-            {"segment": occurrences["segment"], "items": items, "count": occurrences["occurrence_count"]}
+            {"segment": occurrences["segment"], "items": item_ids, "count": occurrences["occurrence_count"]}
         ),
         "segments": context.dictionary.segment_rows,
     }
@@ -28,11 +28,11 @@ def suggest_threshold(context: MiningContext, baskets: BasketStore) -> tuple[int
     }
     if constraints.allows_any_item:
         # Occurrences are only upper bounds, since a basket may repeat an item.
-        candidates = session.query_tables(
-            tables, "results/top_item_candidates", row_limit=_MAX_COUNTED_ITEMS, **arguments
+        candidates = session.fetch_table(
+            "results/top_item_candidates", row_limit=_MAX_COUNTED_ITEMS, **tables, **arguments
         )
         tables["item_counts"] = count_itemsets(context, baskets, candidates)
-    bounds = session.query_tables(
-        tables, "results/count_bound", min_length=constraints.min_length, **arguments
+    bounds = session.fetch_table(
+        "results/count_bound", min_length=constraints.min_length, **tables, **arguments
     )
     return (bounds["count"][0].as_py(), bounds["support"][0].as_py()) if len(bounds) else (0, 0.0)
