@@ -145,7 +145,7 @@ class SessionCases:
     def test_tasks_compute_expressions(self, sales):
         options = {"basket": LONG_LAYOUT["basket"], "item": "upper(item) AS item", "value": "2 * price"}
         result, expected = assert_same_as_local(
-            sales, SALES, **options, by="lower(store) AS shop", where="shop IS NOT NULL", min_support=0.1
+            sales, SALES, **options, by="store % 2 AS parity", where="parity = 1", min_support=0.1
         )
         assert result.item_values == expected.item_values
         assert result.input_options == expected.input_options

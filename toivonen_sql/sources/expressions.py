@@ -88,7 +88,7 @@ def translate_expression_errors(reader: TableReader, parameter: str) -> Iterator
         yield
     except (duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException) as error:
         # DuckDB would suggest only the columns that the condition already names.
-        problem = summarize_error(error).partition(" Candidate bindings")[0]
+        problem = summarize_error(error).partition("Candidate ")[0].rstrip()
         raise OptionError(
             f"`{parameter}` is not valid for {reader.name}: {problem} Its columns are "
             f"{format_values(reader.column_names)}. Write text in single quotes.",
