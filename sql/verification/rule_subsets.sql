@@ -1,3 +1,4 @@
+{% from "_expressions.sql" import omit_element %}
 -- The itemsets that `min_length` or `include` hides, but whose counts are in the measures of a rule.
 -- Each execution finds those that are one item shorter than the rows that the previous one found.
 -- Input:  checked_itemsets(itemset_index, segment, items, depth), $depth: that of the previous rows
@@ -9,7 +10,7 @@ WITH omitted_positions AS (
     WHERE depth = $depth
 ),
 subsets AS (
-    SELECT segment, items[:position - 1] || items[position + 1:] AS items FROM omitted_positions
+    SELECT segment, {{ omit_element('items', 'position') }} AS items FROM omitted_positions
 )
 SELECT itemset_index, segment, items, $depth + 1 AS depth
 FROM saved_itemsets
