@@ -88,7 +88,7 @@ def test_another_source_is_read_as_the_mined_one_by_default(method):
 def test_every_field_of_a_record_is_a_keyword():
     names = get_field_names(InputOptions, HierarchySource, RecommendationOptions)
     keywords = {*ReadBasketsKeywords.__annotations__, *get_parameter_descriptions(Result.recommend)}
-    assert set(names) - keywords == {"inferred"}
+    assert set(names) - keywords == {"inferred", "expressions"}
 
 
 def test_compare_groups_requires_by():

@@ -7,15 +7,10 @@ from typing import Any, Unpack
 from toivonen_sql.analysis import itemsets
 from toivonen_sql.analysis.association_rules import rules
 from toivonen_sql.analysis.association_rules.options import RecommendationOptions, RuleOptions
-from toivonen_sql.analysis.contrasts.comparison import compare_rules
 from toivonen_sql.analysis.recommending import evaluation, recommendations
 from toivonen_sql.analysis.recommending.evaluation import Evaluation
-from toivonen_sql.analysis.recommending.recommender import Recommender
 from toivonen_sql.analysis.recounting import scoring, verification
-from toivonen_sql.analysis.recounting.negative_border import list_candidates
 from toivonen_sql.analysis.recounting.verification import Verification
-from toivonen_sql.analysis.recounting.verification_sql import build_verification_sql
-from toivonen_sql.analysis.summary import format_summary
 from toivonen_sql.errors import OptionError, import_optional_module
 from toivonen_sql.export import formatting, serialization, table_export
 from toivonen_sql.export.destination import Destination, InputFiles, PathLike, collect_input_files
@@ -42,6 +37,11 @@ from toivonen_sql.sources import Source
 from toivonen_sql.sources.duckdb_relations import Connection
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.utilities.arrow_arrays import Table
+lazy from toivonen_sql.analysis.contrasts.comparison import compare_rules
+lazy from toivonen_sql.analysis.recommending.recommender import Recommender
+lazy from toivonen_sql.analysis.recounting.negative_border import list_candidates
+lazy from toivonen_sql.analysis.recounting.verification_sql import build_verification_sql
+lazy from toivonen_sql.analysis.summary import format_summary
 lazy from toivonen_sql.export.html_report import charts, render
 
 _SEGMENT_DESCRIPTION = "If the result was mined with `by`: a value for each of those columns."
