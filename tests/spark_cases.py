@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 from oracle import build_long_table, generate_baskets, get_itemset_counts
 
-from toivonen_sql import InputError, ResourceError, mine
+from toivonen_sql import InputError, ResourceError, mine, read_baskets
 
 pyspark = pytest.importorskip("pyspark")
 
@@ -123,6 +123,19 @@ class SessionCases:
     def sales(cls, spark):
         """The rows of each basket start in several partitions."""
         return spark.createDataFrame(SALES).repartition(3)
+
+    def test_baskets_are_persisted_until_they_are_closed(self, spark, sales):
+        options = LONG_LAYOUT | {"attributes": "store", "value": "price", "max_basket_length": 11}
+        selection = {"where": "store > 0", "by": "store % 2 AS parity", "min_support": 0.05}
+        local = read_baskets(SALES, **options)
+        with read_baskets(sales, **options) as baskets:
+            assert (
+                repr(baskets).partition("longest baskets")[0] == repr(local).partition("longest baskets")[0]
+            )
+            actual, expected = mine(baskets, **selection), mine(local, **selection)
+            assert (actual.itemsets, actual.item_values) == (expected.itemsets, expected.item_values)
+            assert spark.catalog.listTables()
+        assert not spark.catalog.listTables()
 
     def test_result_equals_local_result_after_misses(self, sales):
         options = {

@@ -73,7 +73,7 @@ def test_signature_has_each_field_of_its_record_with_the_same_default(call, reco
     expected = {
         field.name: None if field.default in ((), MISSING) else field.default
         for field in fields(record)
-        if field.name not in ("inferred", "expressions", "attributes")
+        if field.name not in ("inferred", "is_untyped", "expressions", "attributes")
     }
     assert expected.items() <= get_defaults(call).items()
 

@@ -15,15 +15,14 @@ from hypothesis import strategies as st
 from oracle import build_long_table, get_itemset_counts, parse_baskets
 
 from toivonen_sql import InputError, OptionError, ToivonenWarning, mine
-from toivonen_sql.baskets import external_grouping, grouping, item_values, partial_sums
+from toivonen_sql.baskets import external_grouping, grouping, partial_sums
+from toivonen_sql.baskets.dataset import ReadRequest
 from toivonen_sql.baskets.dictionary_encoder import DictionaryEncoder
-from toivonen_sql.baskets.hierarchy import HierarchySource
 from toivonen_sql.baskets.segments import find_segment_id
 from toivonen_sql.database.session import open_session
-from toivonen_sql.mining.ingestion import ingest_source
 from toivonen_sql.options import ResourceOptions
+from toivonen_sql.reading.datasets import read_dataset
 from toivonen_sql.sources import Source
-from toivonen_sql.sources.input_options import InputOptions
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*rows? ha(s|ve) no")
 LONG_LAYOUT = {"basket": "basket", "item": "item"}
@@ -56,7 +55,6 @@ def small_buffers(monkeypatch):
     for name, size in sizes.items():
         monkeypatch.setattr(external_grouping, name, size)
     monkeypatch.setattr(grouping, "_MAX_RUN_LENGTH", 20)
-    monkeypatch.setattr(item_values, "_SLICE_ROWS", 7)
     monkeypatch.setattr(partial_sums, "_BUFFER_BYTES", 2000)
     monkeypatch.setattr(partial_sums, "_MAX_ROWS_FOR_KEY_TEST", 0)
 
@@ -71,7 +69,7 @@ def group_rows(session, rows, batch_rows=32):
     values = grouped.raw_values.to_pylist()
     baskets = [*batch.to_pylist() for batch in grouped.spill_file]
     items_by_key = {
-        tuple(basket.values())[:-1]: [values[index] for index in basket["items"] if index is not None]
+        tuple(basket.values())[:-1]: [values[index] for index in basket["raw_value_ids"] if index is not None]
         for basket in baskets
     }
     assert len(items_by_key) == len(baskets)
@@ -79,9 +77,7 @@ def group_rows(session, rows, batch_rows=32):
 
 
 def read_dictionary(session, source, **options):
-    return ingest_source(
-        session, Source(source=source), InputOptions(**options), HierarchySource()
-    ).metadata.dictionary
+    return read_dataset(session, Source(source=source), options, ReadRequest()).metadata.dictionary
 
 
 def find_values(session, dictionary, names, parameter=None):
@@ -311,10 +307,8 @@ def test_item_values_match_brute_force(session, rows, parents, by):
 
     source = Source(source=pa.Table.from_batches(split_batches(rows, 16)))
     products = parents and pa.table({"item": list(parents), "kind": list(parents.values())})
-    options = InputOptions(**LONG_LAYOUT, value="price", by=by)
-    dictionary = ingest_source(
-        session, source, options, HierarchySource(hierarchy=products)
-    ).metadata.dictionary
+    options = LONG_LAYOUT | {"value": "price", "by": by, "hierarchy": products}
+    dictionary = read_dataset(session, source, options, ReadRequest()).metadata.dictionary
 
     stores = dictionary.segments["by_0"].to_pylist() if by else [None]
     names = dictionary.items["value"].to_pylist()
@@ -345,8 +339,8 @@ def test_segments_are_sorted_and_keep_their_type(session, data_type):
 
 def test_baskets_table_has_no_unused_columns(session):
     source = Source(source=build_long_table(parse_baskets("pq r")))
-    baskets = ingest_source(session, source, InputOptions(**LONG_LAYOUT), HierarchySource()).baskets
-    assert session.export_table(baskets.table).to_pydict() == {"items": [[0, 1], [2]]}
+    baskets = read_dataset(session, source, LONG_LAYOUT, ReadRequest()).baskets
+    assert session.export_table(baskets.table).to_pydict() == {"raw_value_ids": [[0, 1], [2]]}
 
 
 @pytest.mark.parametrize(("max_keys", "is_tested"), [(5, True), (4, False)])
@@ -357,5 +351,5 @@ def test_unordered_ids_are_tested_for_duplicates_only_up_to_a_limit(monkeypatch,
     with open_session(ResourceOptions(trace=statements.append)) as session:
         baskets = pa.Table.from_batches(grouping.group_baskets(session, batches).spill_file)
     assert sorted(baskets["basket_0"].to_pylist()) == list(range(-4, 1))
-    assert list(map(sorted, baskets["items"].to_pylist())) == [[0, 1]] * 5
-    assert any("key_hashes" in sql for sql in statements) == is_tested
+    assert list(map(sorted, baskets["raw_value_ids"].to_pylist())) == [[0, 1]] * 5
+    assert any("AS key_hash" in sql for sql in statements) == is_tested

@@ -12,11 +12,10 @@ from hypothesis import strategies as st
 from oracle import get_itemset_counts
 
 from toivonen_sql import InputError, OptionError, ToivonenWarning, load, mine
-from toivonen_sql.baskets.hierarchy import HierarchySource
+from toivonen_sql.baskets.dataset import ReadRequest
 from toivonen_sql.database.session import open_session
-from toivonen_sql.mining.ingestion import ingest_source
+from toivonen_sql.reading.datasets import read_dataset
 from toivonen_sql.sources import Source
-from toivonen_sql.sources.input_options import InputOptions
 
 PRODUCTS = pa.table(
     {
@@ -40,9 +39,7 @@ def session():
 
 
 def read_dictionary(session, source, products, **options):
-    dataset = ingest_source(
-        session, Source(source=source), InputOptions(**options), HierarchySource(hierarchy=products)
-    )
+    dataset = read_dataset(session, Source(source=source), options | {"hierarchy": products}, ReadRequest())
     return dataset.metadata.dictionary
 
 
@@ -176,9 +173,7 @@ def test_row_index_and_null_values_of_a_product_table_are_no_levels(session, wri
 
 def test_hierarchy_file_is_an_input_file(session, write_file):
     path = write_file("products.csv", "sku,kind\nloaf,bread\n")
-    dataset = ingest_source(
-        session, Source(source=[["loaf"]]), InputOptions(), HierarchySource(hierarchy=path)
-    )
+    dataset = read_dataset(session, Source(source=[["loaf"]]), {"hierarchy": path}, ReadRequest())
     assert dataset.metadata.input_files == (path,)
 
 

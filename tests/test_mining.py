@@ -235,7 +235,9 @@ def test_bad_options(options, message):
 
 def test_top_k_when_the_estimated_threshold_admits_too_many_itemsets():
     baskets = [[0]] * 3000 + [list(range(1, 41))] * 2990
-    assert get_itemset_counts(mine(baskets, top_k=1, sample_fraction=0.3).itemsets) == {(0,): 3000}
+    assert get_itemset_counts(mine(baskets, top_k=1, sample_fraction=0.3, max_itemsets=1000).itemsets) == {
+        (0,): 3000
+    }
 
 
 @pytest.mark.parametrize("option", ["include", "exclude"])

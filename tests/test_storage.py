@@ -131,13 +131,20 @@ def test_any_duckdb_client_reads_the_tables(tmp_path):
         assert connection.sql("SELECT block_size FROM pragma_database_size()").fetchall() == [(262_144,)]
 
 
+def round_values(table):
+    """The last bit of a sum of money depends on the order of its terms."""
+    columns = {name: table[name] for name in table.column_names}
+    return columns | {name: pa.compute.round(table[name], 8) for name in columns if name.endswith("_value")}
+
+
 @pytest.mark.parametrize(("version", "level"), [(1, "aisle"), (2, "category")])
 def test_fixture_of_each_format_opens_whole(version, level):
     loaded, mined = load(FIXTURE_DIRECTORY / f"format_{version}.duckdb"), mine(**FIXTURE_OPTIONS[version])
     calls = [
-        lambda result: (result.itemsets, result.segments, result.labels, result.item_values),
-        lambda result: result.rules(),
-        lambda result: result.rules(level=level),
+        lambda result: (result.itemsets, result.segments, result.labels),
+        lambda result: result.item_values and round_values(result.item_values),
+        lambda result: round_values(result.rules()),
+        lambda result: round_values(result.rules(level=level)),
     ]
     assert [call(loaded) for call in calls] == [call(mined) for call in calls]
     assert loaded.verify(FIXTURE_OPTIONS[version]["source"]).exact

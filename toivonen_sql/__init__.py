@@ -3,6 +3,7 @@
 from toivonen_sql.analysis.recommending.evaluation import Evaluation
 from toivonen_sql.analysis.recounting.verification import Verification
 from toivonen_sql.api import compare_groups, find_substitutes, load, mine, preview, show, write
+from toivonen_sql.basket_set import Baskets, load_baskets, read_baskets
 from toivonen_sql.errors import (
     ExplosionError,
     InputError,
@@ -18,6 +19,7 @@ from toivonen_sql.preview import Preview
 from toivonen_sql.result import Result
 
 __all__ = [
+    "Baskets",
     "Evaluation",
     "ExplosionError",
     "InputError",
@@ -34,9 +36,11 @@ __all__ = [
     "find_substitutes",
     "install_macros",
     "load",
+    "load_baskets",
     "macros",
     "mine",
     "preview",
+    "read_baskets",
     "show",
     "write",
 ]

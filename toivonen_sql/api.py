@@ -1,16 +1,11 @@
 """The public calls that start from a source or a saved file."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable
 from typing import Any, Unpack
 
 from toivonen_sql.analysis.contrasts import groups as group_comparison
 from toivonen_sql.analysis.contrasts import substitutes
 from toivonen_sql.analysis.contrasts.substitutes import SubstituteOptions
-from toivonen_sql.baskets.dataset import Dataset
-from toivonen_sql.baskets.hierarchy import HierarchySource
-from toivonen_sql.baskets.store import BasketStore
-from toivonen_sql.database.session import Session
 from toivonen_sql.errors import OptionError
 from toivonen_sql.export.destination import Destination, InputFiles, PathLike, collect_input_files
 from toivonen_sql.export.file_export import write_table
@@ -23,7 +18,6 @@ from toivonen_sql.keywords import (
     ResourceKeywords,
     SubstituteKeywords,
 )
-from toivonen_sql.mining.ingestion import ingest_source, open_source_session
 from toivonen_sql.mining.pipeline import mine_dataset
 from toivonen_sql.options import (
     ItemsetConstraints,
@@ -33,8 +27,8 @@ from toivonen_sql.options import (
 )
 from toivonen_sql.parameters import describe_parameters
 from toivonen_sql.preview import Preview, estimate_itemsets
+from toivonen_sql.reading.datasets import open_dataset, open_source_session
 from toivonen_sql.result import Result
-from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.utilities.arrow_arrays import Table
 
 
@@ -48,31 +42,25 @@ def mine(source: Any = None, **options: Unpack[MineKeywords]) -> Result:
     `lowering` and `on_miss` control the sample, and never change the result. Every failure that a user
     can cause raises a ToivonenError.
     """
-    arguments = {"source": source, **options}
-    constraints = build_options(ItemsetConstraints, arguments)
-    sampling = build_options(SamplingOptions, arguments)
+    constraints = build_options(ItemsetConstraints, options)
+    sampling = build_options(SamplingOptions, options)
     if not (constraints.min_support or constraints.min_count or constraints.top_k):
         raise OptionError(
             "One of `min_support`, `min_count` and `top_k` is required. If unsure, start with `top_k`.",
             *("min_support", "min_count", "top_k"),
         )
-    with _open_dataset(arguments) as (session, dataset):
+    with open_dataset(source, options) as (session, dataset):
         data = mine_dataset(session, dataset, constraints, sampling)
-    return Result(data, collect_input_files(arguments, data.input_files))
+    return Result(data, collect_input_files({"source": source, **options}, data.input_files))
 
 
 @describe_parameters(min_support="Also estimate the supports of the itemsets that reach this fraction.")
 def preview(source: Any = None, **options: Unpack[PreviewKeywords]) -> Preview:
     """Estimate, from a sample alone, how many itemsets each support threshold would give."""
-    arguments = {"source": source, **options}
-    input_options = build_options(InputOptions, arguments)
-    constraints = build_options(ItemsetConstraints, arguments)
-    sampling = build_options(SamplingOptions, arguments)
-    hierarchy_source = build_options(HierarchySource, arguments)
-    with open_source_session(source, arguments) as (session, source_spec):
-        return estimate_itemsets(
-            session, source_spec, input_options, hierarchy_source, constraints, sampling.seed
-        )
+    constraints = build_options(ItemsetConstraints, options)
+    sampling = build_options(SamplingOptions, options)
+    with open_source_session(source, options) as (session, source_spec):
+        return estimate_itemsets(session, source_spec, options, constraints, sampling.seed)
 
 
 @describe_parameters(
@@ -89,14 +77,13 @@ def compare_groups(
     The columns are items, count_a, count_b, support_a, support_b, support_ratio, p_value (Fisher's exact
     test, two-sided) and p_adjusted (Benjamini-Hochberg). The lowest p-value is first.
     """
-    arguments = {"source": source, **options}
-    constraints = build_options(ItemsetConstraints, arguments)
-    sampling = build_options(SamplingOptions, arguments)
+    constraints = build_options(ItemsetConstraints, options)
+    sampling = build_options(SamplingOptions, options)
     if not (constraints.min_support or constraints.min_count):
         raise OptionError("One of `min_support` and `min_count` is required.", "min_support", "min_count")
     if options.get("by") is None:
         raise OptionError("`by` is required: the column whose values define the groups.", "by")
-    with _open_dataset(arguments) as (session, dataset):
+    with open_dataset(source, options) as (session, dataset):
         return group_comparison.compare_groups(session, dataset, constraints, sampling, groups)
 
 
@@ -107,9 +94,8 @@ def find_substitutes(source: Any = None, **options: Unpack[SubstituteKeywords]) 
     The columns are items, count, expected_count, lift, p_value (Fisher's exact test, one-sided) and
     p_adjusted (Benjamini-Hochberg). The lowest p-value is first.
     """
-    arguments = {"source": source, **options}
-    substitute_options = build_options(SubstituteOptions, arguments)
-    with _open_dataset(arguments) as (session, dataset):
+    substitute_options = build_options(SubstituteOptions, options)
+    with open_dataset(source, options) as (session, dataset):
         return substitutes.find_substitutes(session, dataset, substitute_options)
 
 
@@ -142,13 +128,3 @@ def write(
 def show(table: Table, rows: int | None = SHOWN_ROWS) -> None:
     """Print a table that belongs to no result, such as that of `compare_groups`, as `Result.show` does."""
     show_table(table, {}, rows)
-
-
-@contextmanager
-def _open_dataset(arguments: Mapping[str, Any]) -> Iterator[tuple[Session, Dataset[BasketStore]]]:
-    input_options = build_options(InputOptions, arguments)
-    with open_source_session(arguments["source"], arguments) as (session, source):
-        yield (
-            session,
-            ingest_source(session, source, input_options, build_options(HierarchySource, arguments)),
-        )

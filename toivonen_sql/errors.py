@@ -3,11 +3,13 @@
 import contextlib
 import importlib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 from pathlib import Path
 from types import ModuleType
 
 _MAX_LISTED_VALUES = 30
+_are_warnings_suppressed = ContextVar("are_warnings_suppressed", default=False)
 
 
 class ToivonenError(Exception):
@@ -47,7 +49,16 @@ class ToivonenWarning(UserWarning):
         self.parameters = parameters
 
 
+@contextlib.contextmanager
+def suppress_warnings() -> Iterator[None]:
+    """Unlike warnings.catch_warnings, this affects no other thread."""
+    with _are_warnings_suppressed.set(True):
+        yield
+
+
 def emit_warning(message: str, *parameters: str) -> None:
+    if _are_warnings_suppressed.get():
+        return
     # The warning is attributed to the first frame outside the package and its context managers.
     skipped_prefixes = (str(Path(__file__).parent), contextlib.__file__.removesuffix(".py"))
     warnings.warn(ToivonenWarning(message, *parameters), skip_file_prefixes=skipped_prefixes)

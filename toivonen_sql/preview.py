@@ -8,19 +8,17 @@ from typing import Any
 lazy import pyarrow as pa
 
 from toivonen_sql.analysis import itemsets
-from toivonen_sql.baskets.dataset import Dataset
+from toivonen_sql.baskets.dataset import Dataset, ReadRequest
 from toivonen_sql.baskets.hash_sampling import BottomKSampler
-from toivonen_sql.baskets.hierarchy import HierarchySource
 from toivonen_sql.baskets.store import BasketStore
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import ExplosionError, OptionError
 from toivonen_sql.export import formatting
-from toivonen_sql.mining.ingestion import ingest_source
 from toivonen_sql.mining.pipeline import mine_dataset
 from toivonen_sql.mining.result_data import ResultData
 from toivonen_sql.options import ItemsetConstraints, SamplingOptions, to_float
+from toivonen_sql.reading.datasets import read_dataset
 from toivonen_sql.sources import Source
-from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.utilities.arrow_arrays import Table, build_string_scalar
 
 _MIN_SAMPLE_SIZE, _MAX_SAMPLE_SIZE = 20_000, 500_000
@@ -79,17 +77,15 @@ class Preview:
 def estimate_itemsets(
     session: Session,
     source: Source,
-    input_options: InputOptions,
-    hierarchy_source: HierarchySource,
+    options: Mapping[str, Any],
     constraints: ItemsetConstraints,
     seed: int,
 ) -> Preview:
-    if source.is_on_spark:
-        raise OptionError("`preview` does not run on Spark. Pass a file, or some baskets as an Arrow table.")
     min_support = to_float(constraints.min_support or 0)
     sample_size = min(_MAX_SAMPLE_SIZE, max(_MIN_SAMPLE_SIZE, _EXPECTED_COUNT / (min_support or 1)))
     sampler = BottomKSampler(session, int(sample_size), seed)
-    sample = ingest_source(session, source, input_options, hierarchy_source, sampler.select_rows)
+    sample = read_dataset(session, source, options, ReadRequest(select_rows=sampler.select_rows))
+    input_options = sample.metadata.input_options
     basket_count, is_complete = sum(sample.baskets.segment_sizes), sampler.fraction == 1
     if not is_complete and 0 < min_support * basket_count < 1:
         raise OptionError(

@@ -1,6 +1,6 @@
 -- Step 1: a random sample of the baskets. One row is one basket, so sampling never splits a basket,
 -- and a seed selects the same rows on any number of threads.
--- Input:  {{ baskets }}(segment, items)
+-- Input:  {{ baskets }}(segment, raw_value_ids)
 --         $full_segments: segments that are too small to sample, and are included entirely
 -- Output: the sampled rows
 WITH random_sample AS (

@@ -1,10 +1,6 @@
--- Creates the file of a saved result, in the storage format that every DuckDB client since 1.0 opens.
--- Input:  items, segments, itemsets, other_candidates; path
--- Output: the database `saved`. Its tables toivonen, hierarchy and item_values are still empty.
-
--- The file is temporary until it is complete, so it needs no write-ahead log.
-ATTACH {{ path | literal }} AS saved (STORAGE_VERSION 'v1.0.0', RECOVERY_MODE 'no_wal_writes');
-
+-- Creates the tables of a saved result.
+-- Input:  items, segments, itemsets, other_candidates; the empty database `saved`
+-- Output: its tables, of which toivonen, hierarchy and item_values are still empty
 CREATE TABLE saved.toivonen (
     format INTEGER, settings VARCHAR, report VARCHAR, arrow_types BLOB, checksum VARCHAR
 );

@@ -1,5 +1,5 @@
--- Inserts the one row that marks a file as a saved result.
+-- Inserts the one row that marks a file as a saved result, or as saved baskets.
 -- Input:  $format, $settings, $report, $arrow_types
--- Output: saved.toivonen, without its checksum
-INSERT INTO saved.toivonen (format, settings, report, arrow_types)
+-- Output: that row of the given table
+INSERT INTO saved.{{ table }} (format, settings, report, arrow_types)
 VALUES ($format, $settings, $report, $arrow_types)

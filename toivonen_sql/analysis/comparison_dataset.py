@@ -8,26 +8,20 @@ from typing import Any
 
 lazy import pyarrow as pa
 
-from toivonen_sql.analysis.inherited_options import explain_inherited_options, inherit_input_options
+from toivonen_sql.baskets.columns import list_key_columns
 from toivonen_sql.baskets.dataset import Dataset
 from toivonen_sql.baskets.item_dictionary import ItemDictionary
 from toivonen_sql.baskets.segments import format_segments, lookup_segment_ids
+from toivonen_sql.baskets.selection import number_baskets
 from toivonen_sql.baskets.store import BasketStore, LocalBasketStore
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import InputError, OptionError, emit_warning, format_count
-from toivonen_sql.mining.ingestion import load_dataset, open_source_session
 from toivonen_sql.mining.result_data import ResultData
-from toivonen_sql.options import ResourceOptions, get_field_names, reject_unknown_options
+from toivonen_sql.reading.datasets import MinedInput, open_dataset, open_source_session
+from toivonen_sql.reading.inherited_options import explain_inherited_options, inherit_input_options
 from toivonen_sql.sources import Source
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.utilities.arrow_arrays import combine_chunks, map_list_values, to_table
-
-# Items keep the identity and the labels that they have in the result.
-SOURCE_OPTIONS = [
-    name
-    for name in get_field_names(Source, InputOptions, ResourceOptions)
-    if name not in ("ignore_case", "label")
-]
 
 
 @dataclass(frozen=True)
@@ -111,15 +105,11 @@ class ComparisonDataset:
                 "engine",
             )
         self.require_baskets()
-        first_number = 1
-        for batch in baskets.iter_batches():
-            key_names = [name for name in batch.schema.names if name.startswith(("basket_", "by_"))]
-            keys = to_table(batch)
-            if "basket_0" not in key_names:
-                keys = keys.append_column("basket_0", pa.arange(first_number, first_number + len(batch)))
-                key_names.insert(0, "basket_0")
-            first_number += len(batch)
-            yield keys.select(key_names), batch
+        for batch in number_baskets(baskets.iter_batches()):
+            yield (
+                to_table(batch.select(list_key_columns(batch.schema.names))),
+                batch,
+            )
 
     def rename_key_columns(self, keys: pa.Table, *, include_segment: bool = True) -> pa.Table:
         """Give the columns of `keys` the names that they have in the source."""
@@ -151,11 +141,7 @@ def open_comparison_dataset(
 ) -> Iterator[ComparisonDataset]:
     """Read `source`. `iter_basket_batches` requires `keep_ids`. `inherit_value` keeps the `value` option."""
     options = options if inherit_value else {"value": None, **options}
-    with open_comparison_source(data, source, options) as (session, source_spec, input_options):
-        with explain_inherited_options(input_options, options):
-            dataset = load_dataset(
-                session, source_spec, input_options, data.dictionary.hierarchy, keep_ids=keep_ids
-            )
+    with open_dataset(source, options, _get_mined_input(data), keep_ids=keep_ids) as (session, dataset):
         yield ComparisonDataset(session, data, dataset, options)
 
 
@@ -163,11 +149,10 @@ def open_comparison_dataset(
 def open_comparison_source(
     data: ResultData, source: Any, options: Mapping[str, Any]
 ) -> Iterator[tuple[Session, Source, InputOptions]]:
-    """Open a session with the options of `data`, which `options` overrides. None unsets an option."""
-    reject_unknown_options(options, SOURCE_OPTIONS)
-    resources = dict(vars(data.resources))
-    if options.get("connection") is not None:
-        # The connection's own settings apply.
-        del resources["memory_limit"], resources["threads"]
-    with open_source_session(source, resources | dict(options)) as (session, source_spec):
+    """Open a session for `source` without reading it. `options` overrides the options of `data`."""
+    with open_source_session(source, options, _get_mined_input(data)) as (session, source_spec):
         yield session, *inherit_input_options(data.input_options, source_spec, options)
+
+
+def _get_mined_input(data: ResultData) -> MinedInput:
+    return MinedInput(data.input_options, data.dictionary.hierarchy, data.resources)

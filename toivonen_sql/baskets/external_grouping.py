@@ -7,9 +7,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import batched, chain, pairwise
 
+lazy import numpy as np
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
+from toivonen_sql.baskets.columns import (
+    ITEM_VALUES,
+    LIST_COLUMNS,
+    RAW_VALUE_IDS,
+    list_key_columns,
+    list_scalar_columns,
+)
 from toivonen_sql.baskets.dictionary_encoder import encode_keys
 from toivonen_sql.baskets.run_length import find_run_offsets
 from toivonen_sql.database.session import Session
@@ -19,6 +27,7 @@ from toivonen_sql.utilities.arrow_arrays import (
     build_integer_scalar,
     build_list_array,
     combine_chunks,
+    filter_list_values,
     to_table,
 )
 from toivonen_sql.utilities.batches import coalesce_batches, group_batches
@@ -38,10 +47,25 @@ _CHUNK_BYTES = 16 << 20
 _SLICE_ROWS = 1 << 17
 
 
+class AttributeConflictError(Exception):
+    """Its arguments are an attribute column, the id of a basket, and two values that the basket has."""
+
+
 def group_unclustered_runs(session: Session, batches: Iterable[pa.RecordBatch]) -> SpillFile:
-    """Return one row per distinct key of `batches`, with the concatenation of its `items`."""
+    """Return one row per distinct key of `batches`, with the concatenation of its lists."""
     partitions = _create_partitions(session, map(_unnest_runs, batches), _MAX_PARTITION_COUNT, depth=0)
     return SpillFile(session, map_in_parallel(_group_partition, partitions, session.thread_count))
+
+
+def merge_duplicate_rows(rows: pa.RecordBatch) -> pa.RecordBatch:
+    """Return one of each set of `rows` that differ only in `item_values`, with the sum of those."""
+    keys = rows.select([name for name in rows.schema.names if name != ITEM_VALUES])
+    sort_order, offsets = _sort_by_key(keys)
+    merged = keys.take(sort_order.take(offsets[:-1]))
+    if ITEM_VALUES not in rows.schema.names:
+        return merged
+    sums = np.add.reduceat(to_numpy(rows[ITEM_VALUES].take(sort_order)), to_numpy(offsets[:-1]))
+    return merged.append_column(ITEM_VALUES, to_arrow(sums))
 
 
 def partition_rows(
@@ -52,8 +76,11 @@ def partition_rows(
     salt: int,
 ) -> list[pa.RecordBatch]:
     """Split `rows`, which must not be empty, into `partition_count` batches by a hash of `key_names`."""
-    indexes = session.query_batch(
-        rows.select(key_names), "0_baskets/partition_indexes", partition_count=partition_count, salt=salt
+    indexes = session.fetch_table(
+        "0_baskets/partition_indexes",
+        batch=rows.select(key_names),
+        partition_count=partition_count,
+        salt=salt,
     )
     partition_indexes = combine_chunks(indexes["partition_index"])
     boundaries = pa.arange(0, partition_count + 1).cast(partition_indexes.type)
@@ -70,15 +97,17 @@ def partition_rows(
 
 def _unnest_runs(runs: pa.RecordBatch) -> pa.RecordBatch:
     """Return one row per item. An empty basket keeps a row, whose item is null."""
-    keys, lists = runs.drop_columns("items"), runs["items"]
+    keys, lists = runs.select(list_scalar_columns(runs.schema.names)), runs[RAW_VALUE_IDS]
     is_empty = pc.equal(pc.list_value_length(lists), build_integer_scalar(0))
-    items = lists.flatten()
-    if len(items) == len(runs) and not is_empty.true_count:
-        return keys.append_column("item", items)
     empty_indexes = pc.indices_nonzero(is_empty).view(pa.int64())
-    run_indexes = pa.concat_arrays([pc.list_parent_indices(lists), empty_indexes])
-    items = pa.concat_arrays([items, pa.nulls(len(empty_indexes), items.type)])
-    return keys.take(run_indexes).append_column("item", items)
+    if len(lists.flatten()) != len(runs) or len(empty_indexes):
+        keys = keys.take(pa.concat_arrays([pc.list_parent_indices(lists), empty_indexes]))
+    for name in runs.schema.names[keys.num_columns :]:
+        elements = runs[name].flatten()
+        if len(empty_indexes):
+            elements = pa.concat_arrays([elements, pa.nulls(len(empty_indexes), elements.type)])
+        keys = keys.append_column(name, elements)
+    return keys
 
 
 def _create_partitions(
@@ -90,7 +119,7 @@ def _create_partitions(
     if len(first_chunks) == 1:
         yield SpillFile(session, first_chunks[0].to_batches())
         return
-    key_names = first_chunks[0].drop_columns("item").column_names
+    key_names = list_key_columns(first_chunks[0].column_names)
     split_chunk = partial(
         partition_rows, session, key_names=key_names, partition_count=partition_count, salt=depth
     )
@@ -108,7 +137,7 @@ def _create_partitions(
             if partition.row_count > _SKEW_FACTOR * mean_row_count:
                 # No hash splits a basket, but one this large, such as a placeholder id, repeats its items.
                 rows = map_in_parallel(
-                    _drop_duplicates, coalesce_batches(rows, _CHUNK_BYTES), session.thread_count
+                    merge_duplicate_rows, coalesce_batches(rows, _CHUNK_BYTES), session.thread_count
                 )
             child_count = min(_MAX_PARTITION_COUNT, partition.row_count // _TARGET_PARTITION_ROWS)
             yield from _create_partitions(session, rows, child_count, depth + 1)
@@ -119,15 +148,28 @@ def _create_partitions(
 def _group_partition(partition: SpillFile) -> pa.RecordBatch:
     """Return the baskets in order of first row, so that a seed always selects the same sample."""
     rows = pa.concat_batches(list(partition.read_and_delete()))
-    keys = rows.drop_columns("item")
+    keys = rows.select(list_key_columns(rows.schema.names))
     sort_order, offsets = _sort_by_key(keys)
-    items = build_list_array(offsets, rows["item"].take(sort_order))
-    return keys.take(sort_order.take(offsets[:-1])).append_column("items", items)
+    baskets = keys.take(sort_order.take(offsets[:-1]))
+    for name in rows.schema.names[keys.num_columns :]:
+        lists = build_list_array(offsets, rows[name].take(sort_order))
+        baskets = baskets.append_column(
+            name, lists if name in LIST_COLUMNS else _select_single_values(name, lists, baskets)
+        )
+    return baskets
 
 
-def _drop_duplicates(rows: pa.RecordBatch) -> pa.RecordBatch:
-    sort_order, offsets = _sort_by_key(rows)
-    return rows.take(sort_order.take(offsets[:-1]))
+def _select_single_values(name: str, lists: pa.ListArray, keys: pa.RecordBatch) -> pa.Array:
+    """Return the one value in each of `lists`. An export may give it on one row, and leave the rest blank."""
+    lists = filter_list_values(lists.offsets, lists.values, lists.values.is_valid())
+    has_value = pc.greater(lists.value_lengths(), build_integer_scalar(0))
+    firsts = lists.values.take(pc.if_else(has_value, lists.offsets[:-1], pa.nulls(len(lists), pa.int32())))
+    basket_indexes = lists.value_parent_indices()
+    if len(conflicts := pc.indices_nonzero(pc.not_equal(lists.values, firsts.take(basket_indexes)))):
+        position = conflicts[0].as_py()
+        index = basket_indexes[position].as_py()
+        raise AttributeConflictError(name, keys[0][index], firsts[index], lists.values[position])
+    return firsts
 
 
 def _sort_by_key(keys: pa.RecordBatch) -> tuple[pa.Array, pa.Int64Array]:

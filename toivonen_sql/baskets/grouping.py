@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 
+lazy import numpy as np
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
+from toivonen_sql.baskets.columns import RAW_VALUE_IDS, list_key_columns, list_scalar_columns
 from toivonen_sql.baskets.dictionary_encoder import DictionaryEncoder, has_unique_rows
-from toivonen_sql.baskets.external_grouping import group_unclustered_runs
+from toivonen_sql.baskets.external_grouping import group_unclustered_runs, merge_duplicate_rows
 from toivonen_sql.baskets.partial_sums import PartialSums
 from toivonen_sql.baskets.run_length import BasketRuns, encode_runs
 from toivonen_sql.database.session import Session
@@ -29,6 +31,7 @@ from toivonen_sql.utilities.arrow_arrays import (
     map_list_values,
 )
 from toivonen_sql.utilities.batches import group_batches
+from toivonen_sql.utilities.numpy_arrays import mark_run_starts, to_numpy
 from toivonen_sql.utilities.parallel import map_in_parallel
 
 _MAX_BUFFERED_ITEMS = 1 << 22
@@ -43,27 +46,26 @@ _MAX_TESTED_KEYS = 1 << 23
 class GroupedBaskets:
     """A raw value is an item as the source spells it, and its id is its index in `raw_values`."""
 
-    # basket_0..., by_0..., items: one row per basket, with its raw value ids.
+    # basket_0..., by_0..., attribute_0..., raw_value_ids, item_values: one row per basket.
     spill_file: SpillFile
     raw_values: Array
     # raw_value_id, label, row_count
     label_counts: Table | None
-    # by_0..., raw_value_id, total_value
-    value_totals: Table | None
     rows_without_id: int
     rows_without_item: int
 
 
-def group_baskets(session: Session, batches: Iterable[pa.RecordBatch]) -> GroupedBaskets:
-    """Group `batches`, which have the columns of a BasketRowStream."""
+def group_baskets(
+    session: Session, batches: Iterable[pa.RecordBatch], *, is_grouped: bool = False
+) -> GroupedBaskets:
+    """Group `batches`, which have the columns of a BasketRowStream. With `is_grouped`, a row is a basket."""
     merger = _RunMerger(session)
-    runs = map_in_parallel(partial(encode_runs, session), filter(len, batches), session.thread_count)
-    spill_file = _group_runs(session, filter(len, merger.merge_runs(runs)))
+    encoded = map_in_parallel(partial(encode_runs, session), filter(len, batches), session.thread_count)
+    runs = filter(len, merger.merge_runs(encoded))
     return GroupedBaskets(
-        spill_file,
+        _group_runs(session, runs, is_grouped=is_grouped),
         merger.encoder.values,
         merger.label_counts.compute_totals(),
-        merger.value_totals.compute_totals(),
         merger.rows_without_id,
         merger.rows_without_item,
     )
@@ -74,11 +76,11 @@ class _RunMerger:
 
     def __init__(self, session: Session) -> None:
         self.encoder = DictionaryEncoder()
-        self.label_counts, self.value_totals = PartialSums(session), PartialSums(session)
+        self.label_counts = PartialSums(session)
         self.rows_without_id = self.rows_without_item = self._item_count = 0
 
     def merge_runs(self, batches: Iterable[BasketRuns]) -> Batches:
-        """Yield batches of basket_0..., by_0... and items, with one row per run."""
+        """Yield the rows of each of `batches`, with the ids of the one dictionary."""
         buffer: list[BasketRuns] = []
         for runs in batches:
             if not buffer and self.encoder.starts_with(runs.raw_values):
@@ -88,7 +90,7 @@ class _RunMerger:
             # Encoding rehashes all known values, so it waits for several times as many new ones.
             if (
                 sum(len(member.raw_values) for member in buffer) >= 8 * len(self.encoder.values)
-                or sum(len(member.items.values) for member in buffer) >= _MAX_BUFFERED_ITEMS
+                or sum(len(member.rows[RAW_VALUE_IDS].values) for member in buffer) >= _MAX_BUFFERED_ITEMS
                 or len(buffer) >= _MAX_BUFFERED_BATCHES
             ):
                 yield from self._encode_buffer(buffer)
@@ -102,32 +104,32 @@ class _RunMerger:
 
     def _translate_runs(self, runs: BasketRuns, global_ids: pa.Array | None) -> pa.RecordBatch:
         """Replace each raw value id i of `runs` with `global_ids`[i]. None stands for the identity."""
-        for sums, rows in (self.label_counts, runs.label_counts), (self.value_totals, runs.row_values):
-            if rows is not None and global_ids is not None:
-                index = rows.column_names.index("raw_value_id")
-                sums.add_rows(rows.set_column(index, "raw_value_id", global_ids.take(rows[index])))
-            elif rows is not None:
-                sums.add_rows(rows)
+        rows, label_counts = runs.rows, runs.label_counts
+        if global_ids is not None:
+            index = rows.schema.get_field_index(RAW_VALUE_IDS)
+            rows = rows.set_column(index, RAW_VALUE_IDS, map_list_values(rows[index], global_ids))
+        if label_counts is not None:
+            ids = label_counts[0] if global_ids is None else global_ids.take(label_counts[0])
+            self.label_counts.add_rows(label_counts.set_column(0, "raw_value_id", ids))
         self.rows_without_id += runs.rows_without_id
         self.rows_without_item += runs.rows_without_item
-        self._item_count += len(runs.items.values)
+        self._item_count += len(rows[RAW_VALUE_IDS].values)
         progress.report_progress(f"Reading: {self._item_count:,} items")
-        items = runs.items if global_ids is None else map_list_values(runs.items, global_ids)
-        return pa.record_batch(runs.keys | {"items": items})
+        return rows
 
 
-def _group_runs(session: Session, batches: Batches) -> SpillFile:
+def _group_runs(session: Session, batches: Batches, *, is_grouped: bool) -> SpillFile:
     if (first_batch := next(batches, None)) is None:
         return SpillFile(session)
-    batches = chain([first_batch], batches)
-    if ROW_NUMBER_COLUMN in first_batch.schema.names:
+    batches, names = chain([first_batch], batches), first_batch.schema.names
+    if ROW_NUMBER_COLUMN in names:
         # Each row is a basket, and its number in the source serves as its id.
         return SpillFile(
             session, (batch.rename_columns({ROW_NUMBER_COLUMN: "basket_0"}) for batch in batches)
         )
-    if "basket_0" not in first_batch.schema.names:
+    if is_grouped or "basket_0" not in names:
         return SpillFile(session, batches)
-    first_keys = first_batch.drop_columns("items")
+    first_keys = first_batch.select(list_key_columns(names))
     if not _is_increasing(first_keys["basket_0"]) and not has_unique_rows(first_keys.columns):
         return group_unclustered_runs(session, batches)
 
@@ -155,24 +157,33 @@ def _is_increasing(ids: pa.Array) -> bool:
 
 def _has_unique_keys(session: Session, batches: Iterable[pa.RecordBatch]) -> bool:
     """True proves that no key occurs twice. A hash collision only costs the time of external grouping."""
-    keys = group_batches(batch.drop_columns("items") for batch in batches)
-    session.create_table_from_batches("key_hashes", "0_baskets/key_hashes", keys)
-    is_unique = bool(session.fetch_scalar("0_baskets/has_unique_keys"))
-    session.drop_tables("key_hashes")
-    return is_unique
+    keys = group_batches(batch.select(list_key_columns(batch.schema.names)) for batch in batches)
+    hashes = pa.concat_tables(session.fetch_table("0_baskets/key_hashes", batch=group) for group in keys)
+    return bool(mark_run_starts(np.sort(to_numpy(hashes["key_hash"]))).all())
 
 
 def _join_split_runs(batches: Batches) -> Iterator[pa.RecordBatch]:
     """Join each run that spans a batch boundary."""
     pending = next(batches)
+    scalar_names = list_scalar_columns(pending.schema.names)
+    list_names = pending.schema.names[len(scalar_names) :]
     for batch in batches:
         remainder = batch
-        if pending[-1:].drop_columns("items").equals(batch[:1].drop_columns("items")):
-            run = pa.concat_arrays([pending["items"][-1].values, batch["items"][0].values])
-            run = pc.unique(run) if len(run) > _MAX_RUN_LENGTH else run
-            last_list = build_list_array(build_integer_array([0, len(run)]), run)
-            items = pa.concat_arrays([pending["items"][:-1], last_list])
-            pending, remainder = pending.drop_columns("items").append_column("items", items), batch[1:]
+        if pending[-1:].select(scalar_names).equals(batch[:1].select(scalar_names)):
+            run = pa.record_batch(
+                {
+                    name: pa.concat_arrays([pending[name][-1].values, batch[name][0].values])
+                    for name in list_names
+                }
+            )
+            run = merge_duplicate_rows(run) if len(run) > _MAX_RUN_LENGTH else run
+            offsets = build_integer_array([0, len(run)])
+            lists = (
+                pa.concat_arrays([pending[name][:-1], build_list_array(offsets, run[name])])
+                for name in list_names
+            )
+            pending = pa.record_batch([*pending.select(scalar_names).columns, *lists], pending.schema.names)
+            remainder = batch[1:]
         if len(remainder):
             yield pending
             pending = remainder

@@ -55,8 +55,8 @@ class BottomKSampler:
             f"id_{index}": normalize_column(self.session, column.take(offsets[:-1]))
             for index, column in enumerate(ids)
         }
-        table = self.session.query_batch(
-            pa.table(keys), "preview/sample_hashes", seed=self.seed, hash_range=_HASH_RANGE
+        table = self.session.fetch_table(
+            "preview/sample_hashes", batch=pa.table(keys), seed=self.seed, hash_range=_HASH_RANGE
         )
         hashes = combine_chunks(table["sample_hash"])
         is_sampled = self._is_sampled(hashes)

@@ -44,15 +44,6 @@ class ItemDictionary:
     # segment, item, total_value, mean_value. None without the `value` option.
     item_values: Table | None = None
 
-    def register_tables(self, session: Session) -> None:
-        """Register items(item, value, label), segments, ancestors(item, ancestor) and any item_values."""
-        session.register_tables(
-            items=self.item_rows,
-            segments=self.segment_rows,
-            ancestors=self.fetch_ancestors(session),
-            **({} if self.item_values is None else {"item_values": self.item_values}),
-        )
-
     @property
     def item_rows(self) -> pa.Table:
         """item, value, label"""

@@ -7,14 +7,17 @@ from functools import reduce
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
+from toivonen_sql.baskets.columns import ITEM_VALUES, RAW_VALUE_IDS
 from toivonen_sql.baskets.normalization import normalize_column
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import InputError
 from toivonen_sql.sources.table_reader import ROW_NUMBER_COLUMN
 from toivonen_sql.utilities.arrow_arrays import (
     Array,
+    RecordBatch,
     Table,
     build_integer_array,
+    build_integer_scalar,
     build_list_array,
     canonicalize_array,
     is_list,
@@ -26,15 +29,11 @@ from toivonen_sql.utilities.arrow_arrays import (
 class BasketRuns:
     """The runs of one batch. Here a raw value id is an index into the batch's own `raw_values`."""
 
-    # basket_0... or ROW_NUMBER_COLUMN, and by_0...: one row per run.
-    keys: dict[str, Array]
-    # The raw value ids of each run.
-    items: Array
+    # basket_0... or ROW_NUMBER_COLUMN, by_0..., attribute_0..., raw_value_ids, item_values: one row per run.
+    rows: RecordBatch
     raw_values: Array
     # raw_value_id, label, row_count
     label_counts: Table | None
-    # by_0..., raw_value_id, total_value: one row per source row.
-    row_values: Table | None
     rows_without_id: int
     rows_without_item: int
 
@@ -42,7 +41,8 @@ class BasketRuns:
 def encode_runs(session: Session, batch: pa.RecordBatch) -> BasketRuns:
     """Encode `batch`, which has the columns of a BasketRowStream. Rows without a basket id are dropped."""
     names = batch.schema.names
-    keys = {name: batch[name] for name in names if name.startswith(("basket_", "by_", ROW_NUMBER_COLUMN))}
+    key_prefixes = ("basket_", "by_", "attribute_", ROW_NUMBER_COLUMN)
+    keys = {name: batch[name] for name in names if name.startswith(key_prefixes)}
     is_long_layout = "item" in names
     if is_long_layout:
         offsets, elements = find_run_offsets(list(keys.values())), batch["item"]
@@ -53,24 +53,23 @@ def encode_runs(session: Session, batch: pa.RecordBatch) -> BasketRuns:
     keys = {name: normalize_column(session, column) for name, column in keys.items()}
     raw_value_ids, raw_values = _encode_values(elements)
 
-    lists = {"items": build_list_array(offsets, raw_value_ids)}
+    lists = {RAW_VALUE_IDS: build_list_array(offsets, raw_value_ids)}
     if "value" in names:
-        lists["values"] = build_list_array(offsets, batch["value"])
+        values = batch["value"] if is_long_layout else batch["value"].flatten()
+        lists[ITEM_VALUES] = build_list_array(offsets, values.fill_null(build_integer_scalar(0)))
     runs = pa.record_batch(keys | lists)
     for name in keys:
         if name.startswith("basket_") and runs[name].null_count:
             runs = runs.filter(runs[name].is_valid())
 
-    items = runs["items"]
+    kept_ids = runs[RAW_VALUE_IDS].values
     has_null_items = is_long_layout and (raw_value_ids.null_count or raw_values.null_count)
     return BasketRuns(
-        keys={name: runs[name] for name in keys},
-        items=items,
+        rows=runs,
         raw_values=raw_values,
         label_counts=_count_labels(session, raw_value_ids, batch["label"]) if "label" in names else None,
-        row_values=_list_row_values(runs) if "value" in names else None,
-        rows_without_id=len(batch) - len(items.values if is_long_layout else items),
-        rows_without_item=raw_values.take(items.values).null_count if has_null_items else 0,
+        rows_without_id=len(batch) - len(kept_ids if is_long_layout else runs),
+        rows_without_item=raw_values.take(kept_ids).null_count if has_null_items else 0,
     )
 
 
@@ -114,13 +113,4 @@ def _encode_values(elements: pa.Array) -> tuple[pa.Int32Array, pa.Array]:
 
 def _count_labels(session: Session, raw_value_ids: pa.Array, labels: pa.Array) -> pa.Table:
     rows = {"raw_value_id": raw_value_ids, "label": labels.flatten() if is_list(labels.type) else labels}
-    return session.query_batch(pa.table(rows), "0_baskets/label_counts")
-
-
-def _list_row_values(runs: pa.RecordBatch) -> pa.Table:
-    columns = {
-        name: runs[name].take(pc.list_parent_indices(runs["items"]))
-        for name in runs.schema.names
-        if name.startswith("by_")
-    }
-    return pa.table(columns | {"raw_value_id": runs["items"].values, "total_value": runs["values"].values})
+    return session.fetch_table("0_baskets/label_counts", batch=pa.table(rows))

@@ -13,7 +13,6 @@ from toivonen_sql.utilities.arrow_arrays import Array, Table
 from toivonen_sql.utilities.batches import group_batches
 
 _DEFAULT_PERFECT_HASH_BITS, _MAX_PERFECT_HASH_BITS = 12, 20
-_ROWS_PER_SCAN_TASK = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -28,14 +27,16 @@ class SourceStatistics:
     occurrence_counts: Table
     # raw_value_id, label, row_count
     label_counts: Table | None
-    # segment, raw_value_id, total_value
-    value_totals: Table | None
     rows_without_id: int
     rows_without_item: int
+    # The baskets that `max_basket_length` left out.
+    long_baskets: int
 
 
-def count_occurrences(session: Session, batches: Iterable[pa.RecordBatch], item_count: int) -> pa.Table:
-    """Return segment, item, occurrence_count for `batches` of baskets whose ids are below `item_count`.
+def count_occurrences(
+    session: Session, batches: Iterable[pa.RecordBatch], column: str, item_count: int
+) -> pa.Table:
+    """Return segment, item, occurrence_count for the lists in `column`, whose ids are below `item_count`.
 
     An item that a basket repeats counts each time, so this is an upper bound on the item's support.
     """
@@ -45,20 +46,21 @@ def count_occurrences(session: Session, batches: Iterable[pa.RecordBatch], item_
     bit_count = min(_MAX_PERFECT_HASH_BITS, (item_count + 2).bit_length())
     needs_setting = bit_count > _DEFAULT_PERFECT_HASH_BITS
     with session.override_settings(perfect_ht_threshold=bit_count) if needs_setting else nullcontext():
-        for rows in group_batches(map(_unnest_baskets, batches)):
-            session.register_tables(_ROWS_PER_SCAN_TASK, basket_items=rows)
-            has_segments = "segment" in rows.column_names
+        for rows in group_batches(unnest_baskets(batch, column) for batch in batches):
             partial_counts = session.fetch_table(
-                "0_baskets/item_counts", has_segments=has_segments, item_bound=item_count + 1
+                "0_baskets/item_counts",
+                basket_items=rows,
+                has_segments="segment" in rows.column_names,
+                item_bound=item_count + 1,
             )
             counts.add_rows(partial_counts.filter(partial_counts["item"].is_valid()))
-            session.connection.unregister("basket_items")
     return counts.compute_totals()
 
 
-def _unnest_baskets(baskets: pa.RecordBatch) -> pa.RecordBatch:
+def unnest_baskets(baskets: pa.RecordBatch, column: str) -> pa.RecordBatch:
+    """Return item, and segment if `baskets` has it: one row per element of the lists in `column`."""
     # An unsigned modulus is faster, and has half the range.
-    columns = {"item": baskets["items"].flatten().view(pa.uint32())}
+    columns = {"item": baskets[column].flatten().view(pa.uint32())}
     if "segment" in baskets.schema.names:
-        columns["segment"] = baskets["segment"].take(pc.list_parent_indices(baskets["items"]))
+        columns["segment"] = baskets["segment"].take(pc.list_parent_indices(baskets[column]))
     return pa.record_batch(columns)

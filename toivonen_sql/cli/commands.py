@@ -106,6 +106,24 @@ def rules(sources: Strings, **cli_options: Any) -> None:
     print_status(f"{format_count(len(table), 'rule')} from {result.summary}")
 
 
+@main.command(params=select_options(toivonen_sql.read_baskets, extra=["save", "replace"]))
+@_SOURCES
+def read_baskets(sources: Strings, **cli_options: Any) -> None:
+    """Show what the baskets look like, and with --save, store them for the other commands.
+
+    \b
+    Examples:
+      toivonen read-baskets sales.csv --basket id --item product --attributes store --save baskets.duckdb
+      toivonen rules baskets.duckdb --by store --min-support 1%
+    """
+    arguments = ParsedArguments.parse(sources, cli_options)
+    output = arguments.output
+    with toivonen_sql.read_baskets(arguments.source, **arguments.options) as baskets:
+        if output.save:
+            baskets.save(output.save, replace=output.replace)
+        output.write_text(f"{baskets!r}\n")
+
+
 @main.command(params=select_options(toivonen_sql.preview, *_WRITE_CALLS, extra=_TABLE_OUTPUT, first=["seed"]))
 @_SOURCES
 def preview(sources: Strings, **cli_options: Any) -> None:

@@ -5,7 +5,7 @@ A caller's connection is only read from. Tables here can therefore have fixed, r
 
 import itertools
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -20,11 +20,13 @@ from toivonen_sql.database.templates import render_sql, select_parameters
 from toivonen_sql.errors import OptionError
 from toivonen_sql.options import ResourceOptions
 from toivonen_sql.utilities.arrow_arrays import to_table
+from toivonen_sql.utilities.batches import coalesce_batches
 from toivonen_sql.utilities.progress import track_progress
 
 # DuckDB assigns each Arrow batch to one thread.
 _ROWS_PER_SCAN_TASK, _MAX_SCAN_TASKS = 1 << 14, 32
-_ROWS_PER_STREAMED_BATCH = 1 << 17
+# A row may be a long basket, so a streamed batch is built from DuckDB's vectors by size.
+_VECTOR_ROWS, _STREAMED_BATCH_BYTES = 2048, 4 << 20
 # Default memory limits. The baskets table fills whatever it is allowed, so its session is allowed less.
 _BASKET_SESSION_BYTES_PER_THREAD = 64 << 20
 _RESULT_SESSION_BYTES_PER_THREAD = 768 << 20
@@ -56,6 +58,7 @@ class Session:
         self.exit_stack = exit_stack
         self._directory = directory
         self._search_path = "private.main"
+        self._disk_path: Path | None = None
         self._file_indexes = itertools.count()
         self._trace_lock = threading.Lock()
         self.thread_count: int
@@ -75,23 +78,8 @@ class Session:
 
     def fetch_table(self, template: str, /, **arguments: object) -> pa.Table:
         """Run a query on a cursor of its own. Other threads may call this method."""
-        if not any(map(_is_table, arguments.values())):
-            return self._fetch_arrow(self.connection, _render_statement(template, arguments), arguments)
         with self._connect_cursor() as cursor, _register_arguments(cursor, arguments):
             return self._fetch_arrow(cursor, _render_statement(template, arguments), arguments)
-
-    def query_tables(self, tables: Mapping[str, pa.Table], template: str, /, **arguments: object) -> pa.Table:
-        """Run a query over Arrow `tables` on a cursor of its own. Other threads may call this method."""
-        with self._connect_cursor() as cursor:
-            for name, table in tables.items():
-                cursor.register(name, table)
-            return self._fetch_arrow(cursor, _render_statement(template, arguments), arguments)
-
-    def query_batch(
-        self, batch: pa.RecordBatch | pa.Table, template: str, /, **arguments: object
-    ) -> pa.Table:
-        """Call `query_tables` with the one table `batch`."""
-        return self.query_tables({"batch": to_table(batch)}, template, **arguments)
 
     def create_table(self, table: str, template: str, /, **arguments: object) -> int:
         """Create or replace `table` with the rows of a query, and return their number."""
@@ -102,47 +90,21 @@ class Session:
         sql = f"INSERT INTO {table} BY NAME\n{_render_statement(template, arguments)}"
         return int(self.execute_sql(sql, arguments)[0][0])
 
-    def create_table_from_batches(
-        self,
-        table: str,
-        template: str,
-        batches: Iterable[pa.Table],
-        otherwise: pa.Table = None,
-        **arguments: object,
-    ) -> None:
-        """Run a query over each of `batches`, or over `otherwise` if there is none, and keep all its rows."""
-        batches = iter(batches)
-        for index, batch in enumerate(itertools.chain([next(batches, otherwise)], batches)):
-            self.register_tables(batch=batch)
-            write_rows = self.insert_rows if index else self.create_table
-            write_rows(table, template, columns=batch.column_names, **arguments)
-        self.connection.unregister("batch")
-
     def create_view(self, view: str, template: str, /, **arguments: object) -> None:
         self.execute_sql(f"CREATE OR REPLACE VIEW {view} AS\n{_render_statement(template, arguments)}")
 
-    def register_tables(self, rows_per_task: int = _ROWS_PER_SCAN_TASK, /, **tables: pa.Table) -> None:
-        """Make Arrow tables readable in SQL without a copy. Each hides a stored table of the same name."""
-        for name, table in tables.items():
-            batches = table.to_batches(max_chunksize=rows_per_task)
-            self.connection.register(name, pa.Table.from_batches(batches, table.schema))
-
     def import_table(self, table: str, rows: pa.Table, *, append: bool = False) -> None:
         """Copy Arrow `rows` into a stored table, which can be updated and has statistics."""
-        self.register_tables(imported_rows=rows)
         statement = f"INSERT INTO {table}" if append else f"CREATE OR REPLACE TABLE {table} AS"
-        self.execute_sql(f"{statement} FROM imported_rows")
-        self.connection.unregister("imported_rows")
+        self.execute_sql(f"{statement} FROM imported_rows", {"imported_rows": rows})
 
     def export_table(self, table: str) -> pa.Table:
         return self.connection.table(table).to_arrow_table()
 
-    def stream_table(
-        self, table: str, batch_rows: int = _ROWS_PER_STREAMED_BATCH
-    ) -> Iterator[pa.RecordBatch]:
+    def stream_table(self, table: str) -> Iterator[pa.RecordBatch]:
         """Yield the rows of a stored table in order. Other statements may run between the batches."""
-        with self._connect_cursor() as cursor, cursor.table(table).to_arrow_reader(batch_rows) as reader:
-            yield from reader
+        with self._connect_cursor() as cursor, cursor.table(table).to_arrow_reader(_VECTOR_ROWS) as reader:
+            yield from coalesce_batches(reader, _STREAMED_BATCH_BYTES)
 
     def append_table(self, table: str, source_table: str) -> None:
         self.execute_sql(f"INSERT INTO {table} BY NAME FROM {source_table}")
@@ -180,9 +142,20 @@ class Session:
         A table that exceeds the memory limit is read from a file four times as fast as from spilled blocks.
         """
         self._search_path = "private.main,on_disk.main"
-        path = str(self.create_temporary_path(".duckdb"))
-        self.execute_template("attach_disk_database", path=path, search_path=self._search_path)
+        self._disk_path = self.create_temporary_path(".duckdb")
+        self.execute_template(
+            "attach_disk_database", path=str(self._disk_path), search_path=self._search_path
+        )
         return "on_disk"
+
+    def detach_table(self, table: str) -> Path:
+        """Return a closed database file that has `table`. The session can no longer read that file."""
+        if self._disk_path is None:
+            self.execute_sql(f"CREATE TABLE {self.attach_disk_database()}.{table} AS FROM private.{table}")
+        self._search_path = "private.main"
+        self.execute_sql(f"SET search_path = '{self._search_path}'; CHECKPOINT on_disk; DETACH on_disk")
+        assert self._disk_path
+        return self._disk_path
 
     def reserve_memory(self, byte_count: int) -> bool:
         """Raise the default memory limit to `byte_count`, and return whether it changed.

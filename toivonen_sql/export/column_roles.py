@@ -12,7 +12,7 @@ type Role = Literal["key", "count", "percentage", "money", "p_value", "ratio"]
 _MEASURE_PATTERNS = frozendict(
     count=r"(new_|saved_)?((min|basket|antecedent|consequent|customer|target)_)?count(_[ab])?|baskets|itemsets",
     percentage=r"((new|saved|min|antecedent|consequent)_)?(support(_[ab])?|confidence)|confidence_change"
-    r"|improvement|low|high|(baseline_)?hit_rate|(cumulative_)?coverage",
+    r"|improvement|low|high|share_of_pairs|(baseline_)?hit_rate|(cumulative_)?coverage",
     money=r"(total|mean|consequent|incremental|matched)_value",
     p_value=r"(change_)?p_(value|adjusted)",
     ratio=r"(new_|saved_)?lift|leverage|conviction|zhangs_metric|certainty|jaccard|kulczynski|cosine"

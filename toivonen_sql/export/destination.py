@@ -23,6 +23,7 @@ from toivonen_sql.database.failures import is_interruption
 from toivonen_sql.database.session import open_session
 from toivonen_sql.errors import InputError, OptionError, OutputError, summarize_error
 from toivonen_sql.options import validate_boolean
+from toivonen_sql.reading.stored_baskets import StoredBaskets, get_contents
 from toivonen_sql.sources.file_discovery import discover_files
 
 # Types that hold their rows, and so read no file. Other libraries have lazy types of the same names.
@@ -131,16 +132,10 @@ def write_atomically(destination: Destination, inputs: InputFiles, *, replace: b
         raise OutputError(f"{name} could not be written: {reason}.") from error
 
 
-def is_database(path: Path) -> bool:
-    with suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                return file.read(12)[8:] == b"DUCK"
-    return False
-
-
 def _list_source_files(source: object, read_paths: Collection[Path]) -> InputFiles:
     """Return the files of one `source`. Those of a directory or a glob are listed unless in `read_paths`."""
+    if isinstance(source, StoredBaskets):
+        return InputFiles(get_contents(source).input_paths, get_contents(source).has_known_inputs)
     if hasattr(source, "readline") or (isinstance(source, str) and source == "-"):
         # A stream may be an open file, or a pipe from a program that reads any file.
         path = _find_file("/dev/stdin" if isinstance(source, str) else getattr(source, "name", None))

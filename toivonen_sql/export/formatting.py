@@ -126,7 +126,7 @@ def _render_text(console: rich.console.Console, table: pa.Table, labels: Labels,
     grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for field in table.schema:
         is_numeric = is_number(field.type) and field.name not in ITEM_COLUMNS
-        header = rich.text.Text(_escape_control_characters(field.name))
+        header = rich.text.Text(escape_control_characters(field.name))
         grid.add_column(
             header, justify="right" if is_numeric else "left", no_wrap=is_numeric, overflow="fold"
         )
@@ -149,7 +149,7 @@ def _format_rows(table: pa.Table, labels: Labels, row_limit: int) -> list[list[s
             strict=True,
         )
     ]
-    return [list(map(_escape_control_characters, cells)) for cells in zip(*columns, strict=True)]
+    return [list(map(escape_control_characters, cells)) for cells in zip(*columns, strict=True)]
 
 
 def _format_values(column: pa.Array, column_name: str = "", role: Role = "key") -> list[str]:
@@ -175,6 +175,6 @@ def _format_items(column: pa.Array, names: Labels) -> list[str]:
     return [", ".join(texts[start:stop]) for start, stop in pairwise(offsets.to_pylist())]
 
 
-def _escape_control_characters(text: str) -> str:
+def escape_control_characters(text: str) -> str:
     """An escape sequence in an item must not control the terminal."""
     return _CONTROL_CHARACTERS.sub(lambda match: repr(match[0])[1:-1], text)

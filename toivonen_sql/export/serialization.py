@@ -10,10 +10,12 @@ lazy import pyarrow as pa
 
 from toivonen_sql.baskets.item_dictionary import ItemDictionary
 from toivonen_sql.database.failures import reraise_system_failure
+from toivonen_sql.database.files import is_database
 from toivonen_sql.database.session import Session, open_session
 from toivonen_sql.database.templates import render_sql
 from toivonen_sql.errors import InputError, OutputError, summarize_error
-from toivonen_sql.export.destination import InputFiles, PathLike, is_database, to_path, write_atomically
+from toivonen_sql.export.database_file import create_database_file
+from toivonen_sql.export.destination import InputFiles, PathLike, to_path
 from toivonen_sql.export.exact_values import convert_for_duckdb_1, restore_type
 from toivonen_sql.mining.result_data import ResultData
 from toivonen_sql.mining.statistics import Report
@@ -42,13 +44,10 @@ def save_result(data: ResultData, path: PathLike, inputs: InputFiles, *, replace
     item_lists = map_list_values(combine_chunks(data.itemsets["items"]), combine_chunks(items["value"]))
     with (
         open_session(data.resources) as session,
-        write_atomically(target, inputs, replace=replace) as temporary_path,
+        create_database_file(session, target, inputs, replace=replace),
     ):
-        # DuckDB takes a question mark in a database's path for the start of a URL query.
-        database_path = session.create_temporary_path("") if "?" in str(temporary_path) else temporary_path
         session.execute_template(
             "storage/create_saved_result",
-            path=str(database_path),
             items=add_row_index(items, "item"),
             segments=add_row_index(segments, "segment"),
             itemsets=data.itemset_rows.append_column("item_list", item_lists),
@@ -62,6 +61,7 @@ def save_result(data: ResultData, path: PathLike, inputs: InputFiles, *, replace
             session.import_table("saved.item_values", item_values, append=True)
         session.execute_template(
             "storage/insert_metadata",
+            table="toivonen",
             format=FORMAT_VERSION,
             settings=json.dumps(
                 asdict(data.input_options) | asdict(data.constraints), default=_to_json_value
@@ -70,8 +70,6 @@ def save_result(data: ResultData, path: PathLike, inputs: InputFiles, *, replace
             arrow_types=arrow_types.serialize().to_pybytes(),
         )
         session.execute_template("storage/finish_saved_result", checksum_query=render_sql("storage/checksum"))
-        if database_path != temporary_path:
-            database_path.move(temporary_path)
 
 
 def load_result(path: PathLike, resources: ResourceOptions) -> ResultData:

@@ -93,7 +93,6 @@ def create_context(
     exclude = dictionary.find_items(session, constraints.exclude, "exclude" if warns else None)
     if constraints.include and not include:
         include = [NO_ITEM]
-    dictionary.register_tables(session)
     return MiningContext(
         session, dictionary, replace(constraints, include=tuple(include), exclude=tuple(exclude))
     )

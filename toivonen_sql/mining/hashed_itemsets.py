@@ -6,9 +6,8 @@ from toivonen_sql.mining.result_data import ResultData
 
 
 def create_hashed_itemsets(session: Session, data: ResultData) -> str:
-    """Register the tables of `data`. Create a table of its itemsets with hashes, and return its name."""
+    """Create a table of the itemsets of `data` with hashes, and return its name."""
     session.create_table("hashed_itemsets", "rules/hashed_itemsets", itemsets=data.itemset_rows)
-    data.register_tables(session)
     if not session.fetch_scalar("rules/has_unique_hashes"):
         raise ToivonenError(
             "Two itemsets have the same 64-bit hash. Mine again with any item in `exclude`, "

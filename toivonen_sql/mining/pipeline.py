@@ -57,6 +57,7 @@ def mine_dataset(
         items=len(metadata.dictionary.items),
         rows_without_id=metadata.rows_without_id,
         rows_without_item=metadata.rows_without_item,
+        long_baskets=metadata.long_baskets,
         seed=sampling.seed,
     )
     # A basket without an included item contains no requested itemset.

@@ -7,7 +7,6 @@ from pathlib import Path
 lazy import pyarrow as pa
 
 from toivonen_sql.baskets.item_dictionary import ItemDictionary
-from toivonen_sql.database.session import Session
 from toivonen_sql.errors import OptionError
 from toivonen_sql.mining.statistics import Report
 from toivonen_sql.options import ItemsetConstraints, ResourceOptions
@@ -57,11 +56,6 @@ class ResultData(ItemDecoder):
     input_files: tuple[Path, ...] = ()
     # Applies to all later work on this result.
     resources: ResourceOptions = field(default_factory=ResourceOptions)
-
-    def register_tables(self, session: Session) -> None:
-        """Register the dictionary's tables, and itemsets(itemset_index, segment, items, count, is_output)."""
-        self.dictionary.register_tables(session)
-        session.register_tables(itemsets=add_row_index(self.itemsets, "itemset_index"))
 
     @property
     def itemset_rows(self) -> pa.Table:

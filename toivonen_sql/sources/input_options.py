@@ -64,6 +64,9 @@ class InputOptions:
     decimal_separator: str | None = field(default=None, doc="The decimal point or comma of numbers in text.")
     sheet: str | None = field(default=None, doc="The sheet of a workbook.")
     inferred: tuple[str, ...] = field(default=(), doc="Not a parameter: the options taken from the source.")
+    is_untyped: bool = field(
+        default=False, repr=False, compare=False, doc="Not a parameter: whether all cells were text."
+    )
     expressions: Mapping[str, str] = field(
         default=frozendict(), doc="Not a parameter: the SQL of each column that is computed."
     )

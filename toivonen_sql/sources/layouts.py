@@ -73,7 +73,7 @@ class BasketRowStream:
     @property
     def input_options(self) -> InputOptions:
         """The resolved options. `item_separator` and `skip_footer` are final once `batches` is exhausted."""
-        options = self._options
+        options = replace(self._options, is_untyped=self._reader.untyped)
         if "skip_footer" in options.inferred:
             options = replace(options, skip_footer=self._reader.inferred_options["skip_footer"])
         if self._list_parser.has_text:
@@ -214,7 +214,9 @@ def scan_rows(
     input_names = [name for name in list_input_columns(computed_columns) if name not in stored_names]
     # A batch without columns would have no length.
     columns = stored_names + input_names or reader.column_names[:1]
-    boolean_count = sum(pa.types.is_boolean(reader.get_field(name).type) for name in columns)
+    boolean_count = len(
+        {field.name for field in reader.schema if pa.types.is_boolean(field.type)} & {*columns}
+    )
     cells_per_row = max(1, len(columns) - boolean_count + boolean_count // _BOOLEANS_PER_CELL)
     batch_rows = LONG_BATCH_ROWS if options.item else min(WIDE_BATCH_ROWS, _WIDE_BATCH_CELLS // cells_per_row)
     request = ScanRequest(columns, batch_rows, predicate_columns=tuple(input_names))

@@ -23,7 +23,7 @@ def read_with_checksum(read_split: SplitReader, session: Session, batches: Batch
     checksum = 0
     for name, batch in read_split(session, batches):
         if name == ROWS:
-            checksum += session.query_batch(batch, "spark/batch_checksum")["checksum"][0].as_py()
+            checksum += session.fetch_table("spark/batch_checksum", batch=batch)["checksum"][0].as_py()
         yield name, batch
     yield (
         SPLIT_CHECKSUM,

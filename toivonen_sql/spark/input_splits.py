@@ -232,9 +232,13 @@ def _read_rows(
     stream = stream_basket_rows(session, reader, input_options, numbers_rows=False)
     for batch in stream.batches:
         yield ROWS, batch
+    yield encode_resolved_options(stream.input_options, split_index)
+
+
+def encode_resolved_options(input_options: InputOptions, split_index: int = 0) -> NamedBatch:
     columns = {
-        "json": build_string_array([json.dumps(asdict(stream.input_options))]),
+        "json": build_string_array([json.dumps(asdict(input_options))]),
         "split_index": build_integer_array([split_index]),
         "split_count": build_integer_array([1]),
     }
-    yield RESOLVED_OPTIONS, pa.record_batch(columns)
+    return RESOLVED_OPTIONS, pa.record_batch(columns)

@@ -21,8 +21,8 @@ from toivonen_sql.spark.payloads import PAYLOAD_SCHEMA, NamedBatch, decode_paylo
 from toivonen_sql.spark.tasks import DataFrame, collect_table, map_partitions
 from toivonen_sql.utilities.arrow_arrays import build_integer_array, combine_chunks
 
-_RAW_VALUE_TABLES = ("occurrence_counts", "label_counts", "value_totals")
-_ROW_COUNTS = ("rows_without_id", "rows_without_item")
+_RAW_VALUE_TABLES = ("occurrence_counts", "label_counts")
+_ROW_COUNTS = ("rows_without_id", "rows_without_item", "long_baskets")
 # The statistics of more partitions than this are summed in tasks before they go to the driver.
 _MAX_COLLECTED_PARTITIONS = 32
 

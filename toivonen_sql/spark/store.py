@@ -9,8 +9,7 @@ lazy import numpy as np
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
-from toivonen_sql.baskets.item_values import count_repeats
-from toivonen_sql.baskets.store import LocalBasketStore, SampleSpec
+from toivonen_sql.baskets.store import LocalBasketStore, PartitionTask, SampleSpec, parse_schema
 from toivonen_sql.counting.item_encoding import ItemEncoding
 from toivonen_sql.database.session import Session
 from toivonen_sql.sources.table_reader import Batches
@@ -46,15 +45,12 @@ class SparkBasketStore:
 
     @cached_property
     def segment_sizes(self) -> Sequence[int]:
-        sums = collect_table(self.sum_partitions(_count_baskets, "segment int, basket_count long"))
+        sums = collect_table(self.plan_sums(_count_baskets, "segment int, basket_count long"))
         return list(_to_dense_counts(sums, len(self._context.segments)).tolist())
 
     @cached_property
     def item_counts(self) -> pa.Table:
-        return self._sum_by_item(_count_items)
-
-    def count_repeats(self) -> pa.Table:
-        return self._sum_by_item(partial(_count_repeats, self._context.item_count))
+        return self.sum_partitions(_count_items, _ITEM_COUNT_SCHEMA, is_by_item=True)
 
     def filter_by_items(self, items: Sequence[int]) -> SparkBasketStore:
         return SparkBasketStore(self._session, self._partitions, self._context, items)
@@ -66,20 +62,23 @@ class SparkBasketStore:
     def create_counter(self, encoding: ItemEncoding) -> SparkSupportCounter:
         return SparkSupportCounter(self, encoding)
 
-    def sum_partitions(self, task: StoreTask, schema: str, item_ids: Vector | None = None) -> DataFrame:
+    def plan_sums(self, task: PartitionTask, schema: str, item_ids: Vector | None = None) -> DataFrame:
         """Run `task`, which counts `item_ids`, on each partition, and sum the last column by the others."""
         *key_names, addend_name = names = [column.split()[0] for column in schema.split(",")]
-        return self._map_partitions(task, schema, item_ids).groupBy(*key_names).sum(addend_name).toDF(*names)
+        rows = self._map_partitions(partial(_run_on_baskets, task, schema), schema, item_ids)
+        return rows.groupBy(*key_names).sum(addend_name).toDF(*names)
 
-    def _sum_by_item(self, task: StoreTask) -> pa.Table:
-        """Run `task` for all items, in as many jobs as the size of their raw values requires."""
-        job_count = max(1, math.ceil(self._context.raw_values.nbytes / _MAX_RAW_VALUE_BYTES))
+    def sum_partitions(self, task: PartitionTask, schema: str, *, is_by_item: bool = False) -> pa.Table:
+        # Sums by item take as many jobs as the size of the raw values requires.
+        job_count = (
+            max(1, math.ceil(self._context.raw_values.nbytes / _MAX_RAW_VALUE_BYTES)) if is_by_item else 1
+        )
         tables = []
         for job_index in range(job_count):
             item_ids = np.arange(job_index, self._context.item_count, job_count, dtype=np.int32)
-            sums = collect_table(self.sum_partitions(task, _ITEM_COUNT_SCHEMA, item_ids))
+            sums = collect_table(self.plan_sums(task, schema, item_ids))
             # The job has only some of the raw values of any other item, such as an ancestor.
-            tables.append(sums.filter(pc.is_in(sums["item"], to_arrow(item_ids))))
+            tables.append(sums.filter(pc.is_in(sums["item"], to_arrow(item_ids))) if is_by_item else sums)
         return pa.concat_tables(tables)
 
     def _map_partitions(self, task: StoreTask, schema: str, item_ids: Vector | None = None) -> DataFrame:
@@ -121,8 +120,8 @@ class SparkSupportCounter:
             counts[start : start + chunk_size] = _to_dense_counts(sums, len(chunk))
         return counts
 
-    def _sum_partitions(self, task: StoreTask, schema: str) -> DataFrame:
-        return self._baskets.sum_partitions(task, schema, self._encoding.items)
+    def _sum_partitions(self, task: PartitionTask, schema: str) -> DataFrame:
+        return self._baskets.plan_sums(task, schema, self._encoding.items)
 
 
 def _to_dense_counts(sums: pa.Table, length: int) -> Vector:
@@ -146,35 +145,33 @@ def _run_store_task(
             yield from table.to_batches(_OUTPUT_BATCH_ROWS)
 
 
-def _count_baskets(_session: Session, partition: Partition) -> Iterator[pa.Table]:
-    yield add_row_index(
-        pa.table({"basket_count": build_integer_array(partition.baskets.segment_sizes)}), "segment"
-    )
+def _run_on_baskets(
+    task: PartitionTask, schema: str, session: Session, partition: Partition
+) -> Iterator[pa.Table]:
+    return (table.cast(parse_schema(schema)) for table in task(session, partition.baskets))
 
 
-def _count_items(_session: Session, partition: Partition) -> Iterator[pa.Table]:
-    yield partition.baskets.item_counts
+def _count_baskets(_session: Session, baskets: LocalBasketStore) -> Iterator[pa.Table]:
+    yield add_row_index(pa.table({"basket_count": build_integer_array(baskets.segment_sizes)}), "segment")
 
 
-def _count_repeats(item_count: int, session: Session, partition: Partition) -> Iterator[pa.Table]:
-    yield count_repeats(session, partition.baskets.iter_batches(), item_count)
+def _count_items(_session: Session, baskets: LocalBasketStore) -> Iterator[pa.Table]:
+    yield baskets.item_counts
 
 
 def _count_pairs(
-    encoding: ItemEncoding, min_counts: Vector, items_only: bool, _session: Session, partition: Partition
+    encoding: ItemEncoding, min_counts: Vector, items_only: bool, _session: Session, baskets: LocalBasketStore
 ) -> Iterator[pa.Table]:
     """A pair that is rare in this partition may be frequent in all, so the threshold applies to the sum."""
-    pairs = partition.baskets.create_counter(encoding).count_pairs(
-        np.ones_like(min_counts), items_only=items_only
-    )
+    pairs = baskets.create_counter(encoding).count_pairs(np.ones_like(min_counts), items_only=items_only)
     yield pairs.add_column(
         2, "min_count", to_arrow(min_counts.astype(np.int64).take(to_numpy(pairs["item"])))
     )
 
 
 def _count_itemsets(
-    encoding: ItemEncoding, itemsets: pa.Array, _session: Session, partition: Partition
+    encoding: ItemEncoding, itemsets: pa.Array, _session: Session, baskets: LocalBasketStore
 ) -> Iterator[pa.Table]:
-    counts = partition.baskets.create_counter(encoding).count_itemsets(itemsets)
+    counts = baskets.create_counter(encoding).count_itemsets(itemsets)
     indexes = np.flatnonzero(counts)
     yield to_arrow_table(itemset_index=indexes, count=counts[indexes])

@@ -52,9 +52,9 @@ class BatchRecommender:
         occurrences_per_batch = min(self._session.memory_limit, _RESERVED_BYTES) // _BYTES_PER_OCCURRENCE
         for keys, batch in self._comparison.iter_basket_batches():
             segments = self._comparison.result_segment_ids.take(get_segment_ids(batch))
-            baskets = pa.table({"segment": segments, "source_item_ids": batch["items"]})
+            baskets = pa.table({"segment": segments, "source_item_ids": batch["item_ids"]})
             # A basket counts as one more occurrence, because an empty one also gets recommendations.
-            offsets = to_numpy(split_list_array(batch["items"])[0])[:-1] + np.arange(len(baskets))
+            offsets = to_numpy(split_list_array(batch["item_ids"])[0])[:-1] + np.arange(len(baskets))
             starts = np.flatnonzero(np.diff(offsets // occurrences_per_batch, prepend=-1))
             for start, stop in pairwise([*starts.tolist(), len(baskets)]):
                 yield keys[start:stop], add_row_index(baskets[start:stop], "basket_index")

@@ -43,6 +43,7 @@ def score(data: ResultData, source: Any, options: Mapping[str, Any]) -> ResultDa
                 baskets=sum(comparison.dataset.baskets.segment_sizes),
                 rows_without_id=metadata.rows_without_id,
                 rows_without_item=metadata.rows_without_item,
+                long_baskets=metadata.long_baskets,
                 is_score=True,
                 seconds=progress.get_step_durations(),
             ),
@@ -68,7 +69,7 @@ def find_baskets(data: ResultData, items: Iterable[Any], source: Any, options: M
         )
         matches = []
         for keys, batch in comparison.iter_basket_batches():
-            baskets = add_row_index(pa.table({"item_ids": batch["items"]}), "basket_index")
+            baskets = add_row_index(pa.table({"item_ids": batch["item_ids"]}), "basket_index")
             indexes = session.fetch_table(
                 "verification/matching_baskets",
                 baskets=baskets,

@@ -10,14 +10,13 @@ lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
 from toivonen_sql.analysis.comparison_dataset import open_comparison_source
-from toivonen_sql.analysis.inherited_options import explain_inherited_options
 from toivonen_sql.analysis.recounting.negative_border import fetch_stored_candidates, find_long_border
 from toivonen_sql.analysis.recounting.verification import (
     create_checked_itemsets,
     require_negative_border,
     summarize_segments,
 )
-from toivonen_sql.baskets.dataset import Dataset
+from toivonen_sql.baskets.dataset import Dataset, ReadRequest
 from toivonen_sql.baskets.item_dictionary import WILDCARD_SUFFIX, ItemDictionary
 from toivonen_sql.baskets.store import BasketStore
 from toivonen_sql.database.failures import reraise_system_failure
@@ -25,10 +24,11 @@ from toivonen_sql.database.session import Session
 from toivonen_sql.database.templates import render_sql
 from toivonen_sql.errors import OptionError, format_count, summarize_error
 from toivonen_sql.mining.context import create_context
-from toivonen_sql.mining.ingestion import load_dataset
 from toivonen_sql.mining.result_data import ResultData
 from toivonen_sql.mining.support_counting import count_itemsets
 from toivonen_sql.options import ItemsetConstraints, to_float
+from toivonen_sql.reading.datasets import read_dataset
+from toivonen_sql.reading.inherited_options import explain_inherited_options
 from toivonen_sql.sources import source_sql
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.utilities.arrow_arrays import (
@@ -58,7 +58,9 @@ def build_verification_sql(data: ResultData, source: str | Path | None, options:
             files = source_sql.discover_readable_files(session, source_spec, input_options)
             # Some options are resolved only by a scan of the whole source.
             with explain_inherited_options(input_options, options):
-                dataset = load_dataset(session, source_spec, replace(input_options, value=()), None)
+                dataset = read_dataset(
+                    session, source_spec, vars(input_options) | {"value": None, "levels": None}, ReadRequest()
+                )
             source_baskets = source_sql.render_file_baskets(session, files, dataset.metadata.input_options)
             _check_same_baskets(session, dataset, source_baskets)
 

@@ -6,8 +6,10 @@ from dataclasses import fields, replace
 from itertools import chain, islice
 from typing import Any
 
+from toivonen_sql.baskets.hierarchy import HierarchySource
+from toivonen_sql.baskets.selection import remove_condition
 from toivonen_sql.errors import InputError, OptionError
-from toivonen_sql.options import build_options, to_tuple
+from toivonen_sql.options import build_options, get_field_names, to_tuple
 from toivonen_sql.sources import Source
 from toivonen_sql.sources.input_options import EXPRESSION_OPTIONS, InputOptions
 from toivonen_sql.sources.table_reader import LINES_COLUMN
@@ -26,7 +28,7 @@ def inherit_input_options(
 
     The returned source replaces `source`, whose first element may have been consumed.
     """
-    inherited = vars(saved.drop_inferred()) | {"label": None}
+    inherited = vars(saved.drop_inferred()) | {"label": None, "attributes": None}
     source, is_basket_list = _detect_basket_list(source)
     if is_basket_list:
         is_lines = saved.layout == "lines" and saved.named_columns == [LINES_COLUMN]
@@ -45,11 +47,51 @@ def inherit_input_options(
     unset = {name: None for name, value in options.items() if isinstance(value, str) and not value}
     with explain_inherited_options(saved, options):
         merged = build_options(InputOptions, inherited | dict(options) | unset)
-    if len(merged.by) != len(saved.by):
-        raise OptionError(
-            f"`by` must name as many columns as the result's {list(saved.by)}, got {list(merged.by)}.", "by"
-        )
+    _validate_segment_columns(saved, merged)
     return source, merged
+
+
+def choose_selection_options(
+    stored: InputOptions, options: Mapping[str, Any], mined: InputOptions | None
+) -> InputOptions:
+    """Return the options of a call on baskets that were read with `stored`. `where` is the call's alone."""
+    for name in get_field_names(InputOptions, HierarchySource):
+        if name not in ("where", "by") and options.get(name) is not None:
+            raise OptionError(
+                f"`{name}` ({options[name]!r:.60}) cannot apply to baskets that are already read. Pass it to "
+                "read_baskets. Of the input options, a call on a Baskets takes only `where` and `by`.",
+                name,
+            )
+    if options.get("engine") is not None:
+        raise OptionError(
+            "`engine` cannot apply to baskets that are already read. Pass it to read_baskets.", "engine"
+        )
+    if mined is None:
+        by = options.get("by")
+        return replace(stored, where=options.get("where"), by=stored.by if by is None else by)
+    if mined.bins and stored.bins and mined.bins != stored.bins:
+        raise OptionError(
+            f"The result has the ranges {mined.bins}, and the baskets have {stored.bins}. "
+            "Pass bins=result.input_options.bins to read_baskets.",
+            "bins",
+        )
+    selection = replace(
+        stored,
+        where=options.get("where", remove_condition(mined.where, stored.where)) or None,
+        by=options.get("by", mined.by),
+        value=options.get("value", stored.value),
+        ignore_case=mined.ignore_case,
+        expressions={**stored.expressions, **mined.expressions},
+    )
+    _validate_segment_columns(mined, selection)
+    return selection
+
+
+def _validate_segment_columns(mined: InputOptions, options: InputOptions) -> None:
+    if len(options.by) != len(mined.by):
+        raise OptionError(
+            f"`by` must name as many columns as the result's {list(mined.by)}, got {list(options.by)}.", "by"
+        )
 
 
 @contextmanager
