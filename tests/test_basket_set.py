@@ -27,7 +27,7 @@ from toivonen_sql import (
     preview,
     read_baskets,
 )
-from toivonen_sql.sources import layouts
+from toivonen_sql.sources.layouts import basket_rows as layouts
 
 LONG = {"basket": "basket", "item": "item"}
 GROCERY_COLUMNS = {"basket": "order_id", "item": "product"}

@@ -16,7 +16,7 @@ import pytest
 from oracle import get_itemset_counts
 
 from toivonen_sql import InputError, OptionError, mine
-from toivonen_sql.sources import layouts
+from toivonen_sql.sources.layouts import basket_rows as layouts
 
 LONG = {"basket": "basket", "item": "item"}
 SALES = pa.table(

@@ -11,7 +11,7 @@ from toivonen_sql import InputError, ToivonenError, load, mine
 from toivonen_sql.database.session import open_session
 from toivonen_sql.sources import Source
 from toivonen_sql.sources.input_options import InputOptions
-from toivonen_sql.sources.layouts import scan_columns, stream_basket_rows
+from toivonen_sql.sources.layouts.basket_rows import scan_columns, stream_basket_rows
 from toivonen_sql.sources.table_reader import open_arrow_table
 
 

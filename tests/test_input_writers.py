@@ -16,7 +16,7 @@ import pytest
 from oracle import find_frequent_itemsets, get_itemset_counts
 
 from toivonen_sql import InputError, mine
-from toivonen_sql.sources import csv_parser
+from toivonen_sql.sources.text import csv_parser
 
 pytestmark = pytest.mark.filterwarnings("ignore::toivonen_sql.ToivonenWarning")
 

@@ -13,10 +13,10 @@ import pytest
 from oracle import find_frequent_itemsets, get_itemset_counts, parse_baskets, parse_itemsets
 
 from toivonen_sql import InputError, OptionError, ToivonenError, ToivonenWarning, load, mine
-from toivonen_sql.sources import csv_parser
-from toivonen_sql.sources.input_file import InputFile
+from toivonen_sql.sources.files.input_file import InputFile
 from toivonen_sql.sources.input_options import InputOptions, describe_inference
-from toivonen_sql.sources.layouts import merge_resolved_options
+from toivonen_sql.sources.layouts.basket_rows import merge_resolved_options
+from toivonen_sql.sources.text import csv_parser
 
 EXPECTED = (3, find_frequent_itemsets(parse_baskets("pq pqr q"), 1))
 CSV = "basket,item\n0,p\n0,q\n1,p\n1,q\n1,r\n2,q\n"

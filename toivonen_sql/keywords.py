@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, ReadOnly, Required, TypedDict
 
 from toivonen_sql.export.destination import PathLike
-from toivonen_sql.sources.duckdb_relations import Connection
+from toivonen_sql.sources.formats.duckdb_relations import Connection
 from toivonen_sql.sources.input_options import Bins
 
 # The command chooses how to parse an option by these names.

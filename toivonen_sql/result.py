@@ -34,7 +34,7 @@ from toivonen_sql.mining.statistics import Report
 from toivonen_sql.options import ResourceOptions, build_options, get_field_names, to_tuple
 from toivonen_sql.parameters import describe_parameters
 from toivonen_sql.sources import Source
-from toivonen_sql.sources.duckdb_relations import Connection
+from toivonen_sql.sources.formats.duckdb_relations import Connection
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.utilities.arrow_arrays import Table
 lazy from toivonen_sql.analysis.contrasts.comparison import compare_rules

@@ -9,7 +9,7 @@ lazy import pyarrow as pa
 from toivonen_sql.baskets.columns import ITEM_VALUES, RAW_VALUE_IDS, get_source_names
 from toivonen_sql.database.session import Session
 from toivonen_sql.sources.input_options import InputOptions
-from toivonen_sql.sources.layouts import scan_columns
+from toivonen_sql.sources.layouts.basket_rows import scan_columns
 from toivonen_sql.sources.table_reader import ROW_NUMBER_COLUMN, Batches, ScanRequest, TableReader
 from toivonen_sql.utilities.arrow_arrays import build_list_array, split_list_array
 

@@ -24,7 +24,7 @@ from toivonen_sql.database.session import open_session
 from toivonen_sql.errors import InputError, OptionError, OutputError, summarize_error
 from toivonen_sql.options import validate_boolean
 from toivonen_sql.reading.stored_baskets import StoredBaskets, get_contents
-from toivonen_sql.sources.file_discovery import discover_files
+from toivonen_sql.sources.files.discovery import discover_files
 
 # Types that hold their rows, and so read no file. Other libraries have lazy types of the same names.
 _IN_MEMORY_TYPES = re.compile(

@@ -12,16 +12,16 @@ from toivonen_sql.database.session import Session
 from toivonen_sql.database.user_connection import report_aborted_transaction
 from toivonen_sql.errors import OptionError
 from toivonen_sql.sources.column_types import convert_columns
-from toivonen_sql.sources.duckdb_relations import (
+from toivonen_sql.sources.files.discovery import discover_files
+from toivonen_sql.sources.formats.duckdb_relations import (
     Connection,
     connect_source_database,
     open_named_table,
     open_query,
     open_relation,
 )
-from toivonen_sql.sources.file_discovery import discover_files
-from toivonen_sql.sources.file_readers import open_files
-from toivonen_sql.sources.in_memory import open_object
+from toivonen_sql.sources.formats.in_memory import open_object
+from toivonen_sql.sources.formats.multi_file import open_files
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.sources.table_reader import TableReader
 

@@ -13,14 +13,14 @@ from toivonen_sql.errors import OptionError
 from toivonen_sql.options import to_tuple
 from toivonen_sql.sources import Source
 from toivonen_sql.sources.cell_patterns import ABSENT_MARKS, PRESENT_MARKS, UNNAMED_COLUMN
-from toivonen_sql.sources.duckdb_relations import strip_terminator
-from toivonen_sql.sources.expression_columns import define_expressions
-from toivonen_sql.sources.expressions import prepare_expression
-from toivonen_sql.sources.file_discovery import discover_files
-from toivonen_sql.sources.file_readers import open_files
-from toivonen_sql.sources.input_file import FORMATS_BY_EXTENSION, InputFile
+from toivonen_sql.sources.conditions.expression_columns import define_expressions
+from toivonen_sql.sources.conditions.expressions import prepare_expression
+from toivonen_sql.sources.conditions.syntax_tree import expand_aliases, list_referenced_names, split_alias
+from toivonen_sql.sources.files.discovery import discover_files
+from toivonen_sql.sources.files.input_file import FORMATS_BY_EXTENSION, InputFile
+from toivonen_sql.sources.formats.duckdb_relations import strip_terminator
+from toivonen_sql.sources.formats.multi_file import open_files
 from toivonen_sql.sources.input_options import InputOptions
-from toivonen_sql.sources.syntax_tree import expand_aliases, list_referenced_names, split_alias
 from toivonen_sql.sources.table_reader import LINES_COLUMN
 
 

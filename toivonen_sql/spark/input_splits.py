@@ -14,15 +14,19 @@ lazy import pyarrow as pa
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import InputError, OptionError
 from toivonen_sql.sources import Source
-from toivonen_sql.sources.expression_columns import list_expression_columns, list_input_columns
-from toivonen_sql.sources.file_discovery import discover_files
-from toivonen_sql.sources.file_readers import open_files
-from toivonen_sql.sources.input_file import InputFile
+from toivonen_sql.sources.conditions.expression_columns import list_expression_columns, list_input_columns
+from toivonen_sql.sources.conditions.predicate import prepare_predicate
+from toivonen_sql.sources.files.discovery import discover_files
+from toivonen_sql.sources.files.input_file import InputFile
+from toivonen_sql.sources.formats.multi_file import open_files
+from toivonen_sql.sources.formats.parquet import split_row_groups
 from toivonen_sql.sources.input_options import InputOptions
-from toivonen_sql.sources.layout_inference import resolve_layout
-from toivonen_sql.sources.layouts import list_source_columns, merge_resolved_options, stream_basket_rows
-from toivonen_sql.sources.parquet import split_row_groups
-from toivonen_sql.sources.predicate import prepare_predicate
+from toivonen_sql.sources.layouts.basket_rows import (
+    list_source_columns,
+    merge_resolved_options,
+    stream_basket_rows,
+)
+from toivonen_sql.sources.layouts.inference import resolve_layout
 from toivonen_sql.sources.table_reader import HEAD_ROW_COUNT, Batches, ScanRequest, TableReader
 from toivonen_sql.spark.dataframes import (
     convert_dataframe,

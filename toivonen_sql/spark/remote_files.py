@@ -15,13 +15,13 @@ lazy import pyarrow as pa
 lazy from pyspark.sql import functions
 
 from toivonen_sql.errors import InputError
-from toivonen_sql.sources.file_discovery import (
+from toivonen_sql.sources.files.discovery import (
     convert_partition_values,
     is_data_file,
     parse_partition_values,
 )
-from toivonen_sql.sources.input_file import FORMATS_BY_EXTENSION
-from toivonen_sql.sources.table_formats import MARKER_PATTERNS, reject_enclosing_table
+from toivonen_sql.sources.files.input_file import FORMATS_BY_EXTENSION
+from toivonen_sql.sources.files.table_formats import MARKER_PATTERNS, reject_enclosing_table
 from toivonen_sql.sources.table_reader import normalize_column_name
 from toivonen_sql.spark.tasks import DataFrame, collect_table
 

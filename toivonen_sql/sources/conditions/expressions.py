@@ -17,9 +17,9 @@ from toivonen_sql.database.failures import reraise_system_failure
 from toivonen_sql.database.session import Session
 from toivonen_sql.database.templates import quote_identifier, render_sql
 from toivonen_sql.errors import InputError, OptionError, format_values, summarize_error
-from toivonen_sql.sources.column_usage import ANY_DATE, UsageResolver
+from toivonen_sql.sources.conditions.column_usage import ANY_DATE, UsageResolver
+from toivonen_sql.sources.conditions.syntax_tree import expand_aliases, get_span, parse_expression, walk_nodes
 from toivonen_sql.sources.input_options import InputOptions
-from toivonen_sql.sources.syntax_tree import expand_aliases, get_span, parse_expression, walk_nodes
 from toivonen_sql.sources.table_reader import TableReader
 from toivonen_sql.utilities.arrow_arrays import is_text
 

@@ -9,8 +9,8 @@ lazy import pyarrow.compute as pc
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import InputError, format_values
 from toivonen_sql.sources.cell_patterns import parse_onehot_cell
-from toivonen_sql.sources.discretization import format_ranges, parse_numbers
 from toivonen_sql.sources.input_options import InputOptions
+from toivonen_sql.sources.layouts.discretization import format_ranges, parse_numbers
 from toivonen_sql.utilities.arrow_arrays import (
     build_integer_array,
     build_integer_scalar,

@@ -11,8 +11,8 @@ lazy import duckdb
 from toivonen_sql.database.session import Session
 from toivonen_sql.database.templates import render_sql
 from toivonen_sql.errors import InputError
-from toivonen_sql.sources.duckdb_relations import format_struct, open_relation
-from toivonen_sql.sources.input_file import InputFile
+from toivonen_sql.sources.files.input_file import InputFile
+from toivonen_sql.sources.formats.duckdb_relations import format_struct, open_relation
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.sources.table_reader import (
     EmptyFileError,

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from toivonen_sql.errors import InputError, emit_warning, format_values
 from toivonen_sql.sources.cell_patterns import MARGIN_LABEL, TOTALS_LABEL, is_numeric
-from toivonen_sql.sources.csv_parser import CsvParser, read_blocks, read_records
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.sources.table_reader import normalize_column_name
+from toivonen_sql.sources.text.csv_parser import CsvParser, read_blocks, read_records
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,11 @@ lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
 from toivonen_sql.database.session import Session
-from toivonen_sql.sources.expressions import TypedExpression, prepare_expression, translate_expression_errors
+from toivonen_sql.sources.conditions.expressions import (
+    TypedExpression,
+    prepare_expression,
+    translate_expression_errors,
+)
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.sources.table_reader import ROW_NUMBER_COLUMN, Batches, ScanRequest, TableReader
 from toivonen_sql.utilities.arrow_arrays import add_row_index, combine_chunks, to_table

@@ -8,7 +8,7 @@ from typing import Any
 lazy import pyarrow as pa
 
 from toivonen_sql.errors import InputError, import_optional_module
-from toivonen_sql.sources.input_file import InputFile
+from toivonen_sql.sources.files.input_file import InputFile
 from toivonen_sql.sources.table_reader import (
     MIN_BATCH_BYTES,
     Batches,

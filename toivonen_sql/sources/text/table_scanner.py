@@ -12,12 +12,12 @@ from toivonen_sql.sources.cell_patterns import (
     ABSENT_MARKS,
     TOTALS_LABEL,
 )
-from toivonen_sql.sources.csv_file import CsvFile
-from toivonen_sql.sources.csv_header import (
+from toivonen_sql.sources.table_reader import Batches, ScanRequest, TableReader
+from toivonen_sql.sources.text.csv_parser import Chunk
+from toivonen_sql.sources.text.header_inference import (
     find_usual_width,
 )
-from toivonen_sql.sources.csv_parser import Chunk
-from toivonen_sql.sources.table_reader import Batches, ScanRequest, TableReader
+from toivonen_sql.sources.text.text_file import CsvFile
 from toivonen_sql.utilities.arrow_arrays import (
     build_string_array,
     build_string_scalar,

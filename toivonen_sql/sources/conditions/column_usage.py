@@ -14,7 +14,12 @@ lazy import pyarrow as pa
 
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import OptionError
-from toivonen_sql.sources.syntax_tree import Node, get_node_name, iter_operands, list_lambda_parameters
+from toivonen_sql.sources.conditions.syntax_tree import (
+    Node,
+    get_node_name,
+    iter_operands,
+    list_lambda_parameters,
+)
 from toivonen_sql.sources.table_reader import TableReader
 from toivonen_sql.utilities.arrow_arrays import is_number
 

@@ -19,19 +19,19 @@ from toivonen_sql.sources.cell_patterns import (
     find_numbered_names,
     is_numeric,
 )
-from toivonen_sql.sources.csv_file import CsvFile
-from toivonen_sql.sources.csv_header import (
+from toivonen_sql.sources.files.input_file import InputFile
+from toivonen_sql.sources.input_options import InputOptions
+from toivonen_sql.sources.table_reader import LINES_COLUMN, Batches, ScanRequest, TableReader
+from toivonen_sql.sources.text.csv_parser import Chunk, CsvParser
+from toivonen_sql.sources.text.header_inference import (
     MIN_EVIDENCE_ROWS,
     check_no_leading_ids,
     resolve_lines_header,
     resolve_table_header,
 )
-from toivonen_sql.sources.csv_parser import Chunk, CsvParser
-from toivonen_sql.sources.csv_sniffer import read_sample, resolve_separator
-from toivonen_sql.sources.csv_table import TableScanner, generate_column_names, resolve_column_names
-from toivonen_sql.sources.input_file import InputFile
-from toivonen_sql.sources.input_options import InputOptions
-from toivonen_sql.sources.table_reader import LINES_COLUMN, Batches, ScanRequest, TableReader
+from toivonen_sql.sources.text.separator_inference import read_sample, resolve_separator
+from toivonen_sql.sources.text.table_scanner import TableScanner, generate_column_names, resolve_column_names
+from toivonen_sql.sources.text.text_file import CsvFile
 from toivonen_sql.utilities.arrow_arrays import (
     build_list_array,
     build_string_array,

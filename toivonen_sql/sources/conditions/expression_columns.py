@@ -14,9 +14,13 @@ from toivonen_sql.database.session import Session
 from toivonen_sql.errors import InputError, OptionError
 from toivonen_sql.options import to_tuple
 from toivonen_sql.sources.column_types import convert_column
-from toivonen_sql.sources.expressions import TypedExpression, prepare_expression, translate_expression_errors
+from toivonen_sql.sources.conditions.expressions import (
+    TypedExpression,
+    prepare_expression,
+    translate_expression_errors,
+)
+from toivonen_sql.sources.conditions.syntax_tree import list_identifiers, list_referenced_names, split_alias
 from toivonen_sql.sources.input_options import EXPRESSION_OPTIONS, InputOptions
-from toivonen_sql.sources.syntax_tree import list_identifiers, list_referenced_names, split_alias
 from toivonen_sql.sources.table_reader import TableReader, normalize_column_name
 from toivonen_sql.utilities.arrow_arrays import add_row_index, combine_chunks, to_table
 

@@ -19,13 +19,13 @@ from toivonen_sql.sources.cell_patterns import (
     has_digit,
     is_mark,
 )
-from toivonen_sql.sources.expression_columns import (
+from toivonen_sql.sources.conditions.expression_columns import (
     list_expression_columns,
     list_input_columns,
     resolve_expressions,
 )
 from toivonen_sql.sources.input_options import EXPRESSION_OPTIONS, InputOptions
-from toivonen_sql.sources.item_lists import are_list_literals
+from toivonen_sql.sources.layouts.item_lists import are_list_literals
 from toivonen_sql.sources.table_reader import LINES_COLUMN, TableReader, normalize_column_name
 from toivonen_sql.utilities.arrow_arrays import is_list, is_text
 

@@ -12,15 +12,15 @@ from toivonen_sql.sources.cell_patterns import (
     is_mark,
     is_numeric,
 )
-from toivonen_sql.sources.csv_footer import FooterFilter
-from toivonen_sql.sources.csv_header import (
+from toivonen_sql.sources.input_options import InputOptions
+from toivonen_sql.sources.table_reader import Batches, ScanRequest, TableReader
+from toivonen_sql.sources.text.csv_parser import Chunk, CsvParser, is_blank, read_blocks, read_records
+from toivonen_sql.sources.text.header_inference import (
     Header,
     Rows,
 )
-from toivonen_sql.sources.csv_parser import Chunk, CsvParser, is_blank, read_blocks, read_records
-from toivonen_sql.sources.csv_sniffer import TextSample
-from toivonen_sql.sources.input_options import InputOptions
-from toivonen_sql.sources.table_reader import Batches, ScanRequest, TableReader
+from toivonen_sql.sources.text.separator_inference import TextSample
+from toivonen_sql.sources.text.totals_row import FooterFilter
 from toivonen_sql.utilities.parallel import map_in_parallel
 
 

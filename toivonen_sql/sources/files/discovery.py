@@ -16,8 +16,8 @@ lazy from urllib.parse import unquote
 
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import InputError
-from toivonen_sql.sources.input_file import FORMATS_BY_EXTENSION, InputFile
-from toivonen_sql.sources.table_formats import has_local_entry, is_delta_table, reject_enclosing_table
+from toivonen_sql.sources.files.input_file import FORMATS_BY_EXTENSION, InputFile
+from toivonen_sql.sources.files.table_formats import has_local_entry, is_delta_table, reject_enclosing_table
 from toivonen_sql.sources.table_reader import translate_read_errors
 
 # Hidden files, Excel's lock files, files of the operating system, documentation and backups.

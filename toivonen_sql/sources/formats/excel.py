@@ -13,11 +13,11 @@ lazy from xml.etree import ElementTree
 
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import InputError, format_values, import_optional_module, summarize_error
-from toivonen_sql.sources.csv_header import count_named_columns
-from toivonen_sql.sources.csv_reader import open_text_file
-from toivonen_sql.sources.input_file import InputFile
+from toivonen_sql.sources.files.input_file import InputFile
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.sources.table_reader import Batches, ScanRequest, TableReader, normalize_column_name
+from toivonen_sql.sources.text.header_inference import count_named_columns
+from toivonen_sql.sources.text.text_reader import open_text_file
 
 _HEADER_SEARCH_ROWS = 30
 _MAX_EXACT_INTEGER = 2**53

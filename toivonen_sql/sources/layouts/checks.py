@@ -13,7 +13,7 @@ from toivonen_sql.sources.cell_patterns import (
     is_mark,
     parse_onehot_cell,
 )
-from toivonen_sql.sources.item_lists import are_list_literals
+from toivonen_sql.sources.layouts.item_lists import are_list_literals
 from toivonen_sql.sources.table_reader import Batches
 from toivonen_sql.utilities.arrow_arrays import (
     build_string_array,

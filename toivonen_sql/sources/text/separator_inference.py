@@ -9,11 +9,16 @@ from itertools import chain, islice
 
 from toivonen_sql.errors import InputError
 from toivonen_sql.sources.cell_patterns import ITEM_SEPARATORS, find_item_separator
-from toivonen_sql.sources.csv_header import Rows, count_named_columns, find_header_index, find_usual_width
-from toivonen_sql.sources.csv_parser import WHITESPACE, read_blocks, read_records
-from toivonen_sql.sources.input_file import InputFile
+from toivonen_sql.sources.files.input_file import InputFile
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.sources.table_reader import EmptyFileError
+from toivonen_sql.sources.text.csv_parser import WHITESPACE, read_blocks, read_records
+from toivonen_sql.sources.text.header_inference import (
+    Rows,
+    count_named_columns,
+    find_header_index,
+    find_usual_width,
+)
 
 _SEPARATORS = ",\t;|"
 _SAMPLE_LINE_COUNT = 200

@@ -10,17 +10,18 @@ lazy import pyarrow.compute as pc
 from toivonen_sql.database.session import Session
 from toivonen_sql.database.spill_file import SpillFile
 from toivonen_sql.errors import InputError, format_values
-from toivonen_sql.sources import layout_checks, wide_layouts
-from toivonen_sql.sources.discretization import parse_numbers, resolve_bin_edges
-from toivonen_sql.sources.expression_columns import (
+from toivonen_sql.sources.conditions.expression_columns import (
     ExpressionColumn,
     list_expression_columns,
     list_input_columns,
 )
+from toivonen_sql.sources.conditions.predicate import scan_matching_rows
 from toivonen_sql.sources.input_options import InputOptions
-from toivonen_sql.sources.item_lists import ItemListParser, merge_item_separators, split_list_elements
-from toivonen_sql.sources.layout_inference import find_unnamed_columns, resolve_columns, resolve_layout
-from toivonen_sql.sources.predicate import scan_matching_rows
+from toivonen_sql.sources.layouts import checks as layout_checks
+from toivonen_sql.sources.layouts import wide_tables as wide_layouts
+from toivonen_sql.sources.layouts.discretization import parse_numbers, resolve_bin_edges
+from toivonen_sql.sources.layouts.inference import find_unnamed_columns, resolve_columns, resolve_layout
+from toivonen_sql.sources.layouts.item_lists import ItemListParser, merge_item_separators, split_list_elements
 from toivonen_sql.sources.table_reader import (
     LINES_COLUMN,
     LONG_BATCH_ROWS,

@@ -13,8 +13,8 @@ lazy import pyarrow as pa
 
 from toivonen_sql.errors import InputError, OptionError, format_count
 from toivonen_sql.sources.column_types import cast_column, coalesce_small_batches, convert_columns
+from toivonen_sql.sources.formats.python_values import convert_objects, stream_baskets
 from toivonen_sql.sources.input_options import InputOptions
-from toivonen_sql.sources.python_values import convert_objects, stream_baskets
 from toivonen_sql.sources.table_reader import (
     HEAD_ROW_COUNT,
     LINES_COLUMN,

@@ -16,13 +16,12 @@ from toivonen_sql.sources.column_types import (
     convert_columns,
     find_common_type,
 )
-from toivonen_sql.sources.csv_reader import open_text_file
-from toivonen_sql.sources.excel import open_workbook
-from toivonen_sql.sources.input_file import InputFile
+from toivonen_sql.sources.files.input_file import InputFile
+from toivonen_sql.sources.files.table_formats import open_delta_table
+from toivonen_sql.sources.formats.excel import open_workbook
+from toivonen_sql.sources.formats.json_file import open_json_file
+from toivonen_sql.sources.formats.parquet import open_parquet_file
 from toivonen_sql.sources.input_options import InputOptions
-from toivonen_sql.sources.json_file import open_json_file
-from toivonen_sql.sources.parquet import open_parquet_file
-from toivonen_sql.sources.table_formats import open_delta_table
 from toivonen_sql.sources.table_reader import (
     Batches,
     EmptyFileError,
@@ -31,6 +30,7 @@ from toivonen_sql.sources.table_reader import (
     chain_scans,
     normalize_column_name,
 )
+from toivonen_sql.sources.text.text_reader import open_text_file
 from toivonen_sql.utilities.arrow_arrays import build_string_array
 
 

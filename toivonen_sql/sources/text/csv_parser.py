@@ -21,7 +21,7 @@ lazy import pyarrow.compute as pc
 lazy from pyarrow import csv as arrow_csv
 
 from toivonen_sql.errors import InputError
-from toivonen_sql.sources.input_file import InputFile
+from toivonen_sql.sources.files.input_file import InputFile
 from toivonen_sql.utilities.arrow_arrays import (
     build_integer_array,
     build_list_array,

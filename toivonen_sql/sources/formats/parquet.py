@@ -11,7 +11,7 @@ lazy import pyarrow.compute as pc
 lazy from pyarrow import parquet
 
 from toivonen_sql.database.session import Session
-from toivonen_sql.sources.input_file import InputFile
+from toivonen_sql.sources.files.input_file import InputFile
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.sources.table_reader import (
     MAX_BATCH_BYTES,

@@ -16,9 +16,9 @@ from toivonen_sql.sources.cell_patterns import (
     is_mark,
     is_numeric,
 )
-from toivonen_sql.sources.csv_parser import WHITESPACE
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.sources.table_reader import normalize_column_name
+from toivonen_sql.sources.text.csv_parser import WHITESPACE
 
 _MAX_TITLE_ROWS = 30
 # Beside numbered item columns: an index, an id, a date or a count.

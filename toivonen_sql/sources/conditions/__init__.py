@@ -1,0 +1,1 @@
+"""Evaluates a user's SQL on a source: the `where` condition and computed columns."""

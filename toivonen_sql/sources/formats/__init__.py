@@ -1,0 +1,1 @@
+"""One table reader for each file format and each kind of Python object."""

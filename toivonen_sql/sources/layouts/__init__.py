@@ -1,0 +1,1 @@
+"""Turns the rows of a table into basket ids, segments and items."""

@@ -1,0 +1,1 @@
+"""Reads delimited text: its separator, its header, and its rows."""
