@@ -81,14 +81,23 @@ def test_signature_has_each_field_of_its_record_with_the_same_default(call, reco
 @pytest.mark.parametrize("method", SOURCE_METHODS, ids=get_call_name)
 def test_another_source_is_read_as_the_mined_one_by_default(method):
     names = {field.name for field in fields(InputOptions) + fields(ResourceOptions)}
-    names -= {"inferred", "expressions", "attributes", "label", "value", "levels", "ignore_case"}
+    names -= {
+        "inferred",
+        "is_untyped",
+        "expressions",
+        "attributes",
+        "label",
+        "value",
+        "levels",
+        "ignore_case",
+    }
     assert dict.fromkeys(names, ...).items() <= get_defaults(method).items()
 
 
 def test_every_field_of_a_record_is_a_keyword():
     names = get_field_names(InputOptions, HierarchySource, RecommendationOptions)
     keywords = {*ReadBasketsKeywords.__annotations__, *get_parameter_descriptions(Result.recommend)}
-    assert set(names) - keywords == {"inferred", "expressions"}
+    assert set(names) - keywords == {"inferred", "is_untyped", "expressions"}
 
 
 def test_compare_groups_requires_by():

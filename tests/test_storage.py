@@ -134,7 +134,11 @@ def test_any_duckdb_client_reads_the_tables(tmp_path):
 def round_values(table):
     """The last bit of a sum of money depends on the order of its terms."""
     columns = {name: table[name] for name in table.column_names}
-    return columns | {name: pa.compute.round(table[name], 8) for name in columns if name.endswith("_value")}
+    return columns | {
+        name: [f"{value:.12g}" for value in table[name].to_pylist()]
+        for name in columns
+        if name.endswith("_value")
+    }
 
 
 @pytest.mark.parametrize(("version", "level"), [(1, "aisle"), (2, "category")])
