@@ -138,6 +138,8 @@ def test_fallback_recommends_only_allowed_consequents(result):
         ({"fallback": "popular"}, ["r", "p"]),
         ({"top": 1, "top_per": "antecedent"}, ["r"]),
         ({"level": "aisle"}, ["aisle=B"]),
+        ({"exclude": "aisle=B", "fallback": "popular"}, ["p"]),
+        ({"exclude": "aisle=*"}, ["r"]),
         ({"consequent": ["aisle=*", "r"]}, ["aisle=B", "r"]),
     ],
     ids=str,

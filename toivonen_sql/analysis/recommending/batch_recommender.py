@@ -11,10 +11,10 @@ lazy import pyarrow.compute as pc
 from toivonen_sql.analysis.association_rules.options import RecommendationOptions, RuleOptions
 from toivonen_sql.analysis.comparison_dataset import ComparisonDataset
 from toivonen_sql.analysis.recommending.categorical_columns import CategoricalColumns
-from toivonen_sql.analysis.recommending.recommendation_rules import create_recommendation_rules
+from toivonen_sql.analysis.recommending.recommendation_rules import create_recommendation_rules, is_wildcard
 from toivonen_sql.baskets.segments import get_segment_ids
 from toivonen_sql.database.session import WRITTEN_JOIN_ORDER
-from toivonen_sql.utilities.arrow_arrays import add_row_index, split_list_array
+from toivonen_sql.utilities.arrow_arrays import add_row_index, build_integer_array, split_list_array
 from toivonen_sql.utilities.numpy_arrays import to_numpy
 
 # The joins of one batch of baskets must not spill under the default memory limit.
@@ -31,14 +31,20 @@ class BatchRecommender:
         session, data = comparison.session, comparison.data
         self._comparison, self._session, self._n = comparison, session, options.n
         self._columns = CategoricalColumns(data)
-        excluded_items = data.dictionary.find_items(session, options.exclude, "exclude")
+        self._ancestors = data.dictionary.fetch_ancestors(session)
+        excluded_items = self._find_excluded_items(options.exclude)
         self.tables = create_recommendation_rules(
             session, data, rule_options, options.fallback, excluded_items
         )
         session.import_table("item_columns", self._columns.item_columns)
         session.create_table("group_sizes", "recommendations/group_sizes", **vars(self.tables))
-        self._ancestors = data.dictionary.fetch_ancestors(session)
         session.reserve_memory(_RESERVED_BYTES)
+
+    def _find_excluded_items(self, names: tuple[object, ...]) -> list[int]:
+        matches = self._comparison.data.dictionary.match_names(self._session, names, "exclude")
+        named_items = [*items for name, items in zip(names, matches, strict=True) if not is_wildcard(name)]
+        is_below = pc.is_in(self._ancestors["ancestor"], build_integer_array(named_items).cast(pa.int32()))
+        return list({*items for items in matches}.union(self._ancestors["item"].filter(is_below).to_pylist()))
 
     @cached_property
     def item_ids(self) -> pa.Int32Array:

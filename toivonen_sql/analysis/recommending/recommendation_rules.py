@@ -64,6 +64,11 @@ def create_recommendation_rules(
     return tables
 
 
+def is_wildcard(name: object) -> bool:
+    """In `exclude`, an ancestor also stands for the items below it, but a wildcard only for its level."""
+    return str(name).endswith(WILDCARD_SUFFIX)
+
+
 def decode_recommendations(data: ResultData, rules: pa.Table) -> pa.Table:
     """Replace the item IDs, itemset indexes and segments of `rules` with their values."""
     items = data.dictionary.items["value"].take(rules["item"])

@@ -21,6 +21,7 @@ from toivonen_sql.analysis.recommending.recommendation_rules import (
     RecommendationTables,
     create_recommendation_rules,
     decode_recommendations,
+    is_wildcard,
 )
 from toivonen_sql.baskets.item_dictionary import ItemDictionary
 from toivonen_sql.baskets.segments import find_segment_id
@@ -47,13 +48,18 @@ class RuleIndex:
         for parent, item, node in _iter_rows(session.export_table(tables.trie)):
             self._children[parent][item] = node
         self._ancestors: dict[int, list[int]] = defaultdict(list)
+        self._descendants: dict[int, list[int]] = defaultdict(list)
         for item, ancestor in _iter_rows(ancestors):
+            self._descendants[ancestor].append(item)
             self._ancestors[item].append(ancestor)
         self._column_items: dict[int | None, set[int]] = defaultdict(set)
         recommended_items = pc.unique(rules["item"])
         item_columns = columns.item_columns.filter(pc.is_in(columns.item_columns["item"], recommended_items))
         for item, column_id in _iter_rows(item_columns):
             self._column_items[column_id].add(item)
+
+    def find_descendants(self, items: Iterable[int]) -> set[int]:
+        return {*self._descendants.get(item, ()) for item in items}
 
     def find_column_items(self, column_ids: Iterable[int | None]) -> set[int]:
         """Return the values of the categorical columns `column_ids` that a rule recommends."""
@@ -103,7 +109,13 @@ class Recommender:
         index = self._get_index(rule_options, options.fallback)
         names = to_tuple(basket)
         items = self._find_basket_items(names)
-        excluded_items = {*matches for matches in self._match_cached_names(options.exclude, "exclude")}
+        matches = list(
+            zip(options.exclude, self._match_cached_names(options.exclude, "exclude"), strict=True)
+        )
+        excluded_items = {*item_ids for _, item_ids in matches}
+        excluded_items |= index.find_descendants(
+            *item_ids for name, item_ids in matches if not is_wildcard(name)
+        )
         if self._columns:
             # A name may be a label, and a value that no mined basket has still names its column.
             item_names = map(str, [*names, *self._get_item_values(items)])
