@@ -209,6 +209,21 @@ def test_score_matches_floats_and_recomputes_values():
     assert result.verify(sales.drop_columns("revenue")).exact
 
 
+def test_verify_compares_the_values_of_rules():
+    sales = pa.table({"id": [1, 1, 2, 2, 3], "sku": list("pqpqr"), "paid": [0.1, 2, 0.2, 2, 9]})
+    result = mine(sales, basket="id", item="sku", value="paid", min_count=2)
+    assert result.verify(sales.take([4, 3, 2, 1, 0])).exact
+
+    repriced = sales.set_column(2, "paid", [[0.1, 2, 0.2, 3, 1]])
+    verification = result.verify(repriced)
+    assert not verification.exact
+    assert verification.revalued.to_pylist() == [{"items": ["q"], "saved_value": 4, "value": 5}]
+    assert verification.problems["problem"].to_pylist() == ["value"]
+    assert result.verify(repriced, value=None).exact
+    with pytest.raises(OptionError, match="value=None"):
+        result.verify(parse_baskets("pq*2 r"))
+
+
 def test_wildcard_covers_values_that_are_new_in_source():
     options = {"layout": "categorical", "min_count": 2, "include": "size=*"}
     result = mine(pa.table({"size": list("SSLM")}), **options)

@@ -179,11 +179,11 @@ class SubstituteKeywords(InputKeywords, EngineKeywords, total=False):
     max_pairs: int
 
 
-class VerifyKeywords(ReadKeywords, EngineKeywords, total=False):
+class VerifyKeywords(ReadKeywords, EngineKeywords, ValueKeywords, total=False):
     pass
 
 
-class ScoreKeywords(VerifyKeywords, ValueKeywords, total=False):
+class ScoreKeywords(VerifyKeywords, total=False):
     pass
 
 

@@ -34,20 +34,24 @@ class Verification:
     missed: Table
     # saved_baskets, baskets: the segments whose size, and therefore whose itemsets' supports, changed.
     resized: Table
+    # items, saved_value, value: the items whose total value differs. None if values were not compared.
+    revalued: Table | None = None
 
     @property
     def exact(self) -> bool:
         """Whether mining the source again would give the same itemsets and rules, with their measures."""
-        return not (len(self.changed) or len(self.missed) or len(self.resized))
+        return not (len(self.changed) or len(self.missed) or len(self.resized) or self.revalued)
 
     @property
     def problems(self) -> pa.Table:
-        """The three tables as one, with the column `problem`. A size is the count of the empty itemset."""
+        """The tables as one, with the column `problem`. A size is the count of the empty itemset."""
         changed, size_index = self.changed.drop_columns("is_frequent"), self.resized.num_columns - 2
         offsets = build_integer_array([0] * (len(self.resized) + 1))
         no_items = build_list_array(offsets, pa.nulls(0, changed["items"].type.value_type))
         resized = self.resized.add_column(size_index, "items", no_items).rename_columns(changed.column_names)
         tables = {"changed": changed, "missed": self.missed, "baskets": resized}
+        if self.revalued:
+            tables["value"] = self.revalued
         if changed.drop_columns("saved_count").schema != self.missed.schema:
             tables = {problem: _cast_keys_to_text(table) for problem, table in tables.items()}
         return pa.concat_tables(
@@ -66,17 +70,19 @@ class Verification:
         if self.exact:
             return f"Exact and complete in {baskets}: no border set is frequent."
         resized = f" The supports of {format_count(len(self.resized), 'segment')} changed."
+        revalued = f" The value of {format_count(len(self.revalued or ()), 'item')} changed."
         return (
             f"No longer exact: {format_count(len(self.changed), 'itemset')} changed and "
             f"{len(self.missed):,} missed, in {baskets} (there were {self.saved_baskets:,})."
             f"{resized if len(self.resized) and self.resized.num_columns > 2 else ''}"
+            f"{revalued if self.revalued else ''}"
         )
 
 
 def verify(data: ResultData, source: Any, options: Mapping[str, Any]) -> Verification:
     """Count the itemsets of `data` and their negative border in `source`."""
     require_negative_border(data, "verify")
-    with open_comparison_dataset(data, source, options, keep_ids=False) as comparison:
+    with open_comparison_dataset(data, source, options, keep_ids=False, inherit_value=True) as comparison:
         session, baskets = comparison.session, comparison.dataset.baskets
         saved_segments = summarize_segments(session, data)
         matched = comparison.create_matched_itemsets()
@@ -123,6 +129,7 @@ def verify(data: ResultData, source: Any, options: Mapping[str, Any]) -> Verific
             changed=_decode_itemsets(data, changed),
             missed=_decode_itemsets(replace(data, dictionary=comparison.dictionary), missed),
             resized=_find_resized_segments(comparison, saved_segments),
+            revalued=_find_revalued_items(comparison),
         )
 
 
@@ -172,6 +179,22 @@ def _find_resized_segments(comparison: ComparisonDataset, saved_segments: pa.Tab
     )
     resized = comparison.session.fetch_table("verification/resized_segments", segments=segments)
     return comparison.data.prepend_segment_keys(resized)
+
+
+def _find_revalued_items(comparison: ComparisonDataset) -> pa.Table | None:
+    saved_values, source_values = comparison.data.dictionary.item_values, comparison.dictionary.item_values
+    if saved_values is None or (source_values is None and "value" in comparison.given_options):
+        return None
+    if source_values is None:
+        raise OptionError(
+            f"The result was mined with `value` {list(comparison.data.input_options.value)}, but the source "
+            "has no values. To check only the counts, pass value=None.",
+            "value",
+        )
+    items = comparison.session.fetch_table(
+        "verification/revalued_items", saved_values=saved_values, source_values=source_values
+    )
+    return _decode_itemsets(comparison.data, items)
 
 
 def _decode_itemsets(data: ResultData, itemsets: pa.Table) -> pa.Table:
