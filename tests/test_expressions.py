@@ -116,7 +116,7 @@ def test_the_input_of_a_key_is_not_an_item(write_file):
     path = write_file("wide.csv", "sold,tea,jam\n2026-01-01,1,0\n2026-05-01,0,1\n")
     result = mine(path, by="quarter(sold) AS quarter", min_count=1)
     assert list_counts(result) == {(1, "tea"): 1, (2, "jam"): 1}
-    assert duckdb.sql(result.verify_sql(path)).fetchall() == []
+    assert result.verify(path).exact
 
 
 @pytest.mark.parametrize("by", ["age // 10", "(age - 1) // 10"])

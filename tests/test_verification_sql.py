@@ -9,7 +9,7 @@ from hypothesis import given
 from oracle import build_long_table, parse_baskets
 from test_verification import SEGMENTS_AS_TEXT, build_store_table, draw_edited_data, mine_with_oracle
 
-from toivonen_sql import InputError, OptionError, mine
+from toivonen_sql import InputError, OptionError, mine, read_baskets
 
 pytestmark = pytest.mark.filterwarnings("ignore::toivonen_sql.ToivonenWarning")
 LONG_LAYOUT = {"basket": "id", "item": "sku"}
@@ -36,62 +36,82 @@ def test_query_finds_problem_if_mining_gives_other_rows(edited_data, sampling_op
 
 
 @pytest.mark.parametrize(
-    ("name", "text", "added_text", "options"),
+    ("text", "added_text", "options"),
     [
+        ("id;sku;n\n1;p;1\n1;q;1\n2;p;1\n2;q;2\n3;q;0\n", "3;p;1\n", {**LONG_LAYOUT, "where": "n > 0"}),
+        ("Sales\n\nid,sku\n1, P\n1,NA\n\n2,p\n", "3,p\n", {**LONG_LAYOUT, "ignore_case": True}),
+        ("id,sku\n1,p\n1,NA\n2,NA\n", "3,p\n", {**LONG_LAYOUT, "null_values": ["NA"]}),
+        ("id,sku\n1,p\n1,q\n2,p\n2,p\n3,q\n", "3,p\n", {**LONG_LAYOUT, "max_basket_length": 1}),
+        ("1,p\n1,q\n2,p\n", "3,p\n", {**LONG_LAYOUT, "header": False, "column_names": ["id", "sku"]}),
         (
-            "a.csv",
-            "id;sku;n\n1;p;1\n1;q;1\n2;p;1\n2;q;2\n3;q;0\n",
-            "3;p;1\n",
-            {**LONG_LAYOUT, "where": "n > 0"},
-        ),
-        (
-            "a.csv",
-            "Sales\n\nid,sku\n1, P\n1,NA\n\nid,sku\n2,p\n",
-            "3,p\n",
-            {**LONG_LAYOUT, "ignore_case": True},
-        ),
-        ("a.csv", "id,sku\n1,p\n1,NA\n2,NA\n", "3,p\n", {**LONG_LAYOUT, "null_values": ["NA"]}),
-        (
-            "a.csv",
-            "1,p\n1,q\n2,p\n",
-            "3,p\n",
-            {**LONG_LAYOUT, "header": False, "column_names": ["id", "sku"]},
-        ),
-        (
-            "a.csv",
             "id;sku;price\n1;p;1,5\n2;p;0,5\n",
             "3;p;2,5\n",
             {**LONG_LAYOUT, "where": "price > 1", "decimal_separator": ","},
         ),
-        ("a.csv", 'p,"q, r"\n\np, "q, r",s\n', "p\n", {"layout": "lines"}),
-        ("a.csv", "1,p,q\n2,p\n3\n", "4,p\n", {"layout": "lines", "basket": "column0", "header": False}),
-        ("a.csv", '"p,q"\n"p,q,r"\n', '"p"\n', {"layout": "lines", "item_separator": ","}),
-        ("a.csv", "n,Item 1,Item 2\n2,p,q\n1,p,\n2,q,p\n1,r,\n", "1,p,\n", {}),
-        ("a.dat", "1 2 \n1 2 3 \n", "3 \n", {}),
-        ("a.txt", "@CONVERTED_FROM_TEXT\n@ITEM=1=tea\n@ITEM=2=jam\n1 2\n1\n", "2\n", {}),
-        ("a.csv", "id,p,q\n1,1,1\n2,3,0\n", "3,0,1\n", {"layout": "onehot", "basket": "id"}),
-        ("a.csv", ",p,q\n0,True,False\n1,True,True\n", "2,False,False\n", {"layout": "onehot"}),
-        ("a.csv", "p,q\nt,?\nt,t\n,\n", "?,?\n", {"layout": "onehot"}),
-        ("a.csv", "p,q\nx,\nx,x\n,\n", ",\n", {"layout": "onehot"}),
-        ("a.csv", "x,y\na,b\na,\n", "a,b\n", {"layout": "categorical", "header": True}),
-        ("a.csv", "s,x\n1,p|q\n1,p\n2,q\n", "2,q\n", {"items": "x", "item_separator": "|", "by": "s"}),
-        ("a.csv", 'id,x\n1,"p;q"\n2,"p;q"\n3,p\n', "4,q\n", {"items": "x"}),
-        ("a.csv", 'x\n"p;q"\n""\n\np\n', '""\n', {"items": "x"}),
-        ("a.csv", "id,x\n1,\"['p', 'q']\"\n2,{'p'}\n3,NULL\n", "4,[]\n", {"items": "x"}),
-        ("a.jsonl", '{"x": ["p", "q"]}\n{"x": ["p"]}\n', '{"x": ["p"]}\n', {}),
+        ("s,x\n1,p|q\n1,p\n1,\n2,q\n", "2,q\n", {"items": "x", "item_separator": "|", "by": "s"}),
+        ('id,x\n1,"p;q"\n2,"p;q"\n3,p\n', "4,q\n", {"items": "x"}),
+        ("id,x\n1,\"['p', 'q']\"\n2,{'p'}\n3,NULL\n", "4,[]\n", {"items": "x"}),
     ],
 )
-def test_query_reads_file_as_mining_does(write_file, name, text, added_text, options):
-    path = write_file(name, text)
+def test_query_reads_plain_csv_as_mining_does(write_file, text, added_text, options):
+    path = write_file("a.csv", text)
     sql = mine(path, min_support=0.3, **options).verify_sql(path)
     assert run_query(sql) == []
-    write_file(name, text + added_text)
+    write_file("a.csv", text + added_text)
     assert run_query(sql)
 
 
-def test_query_skips_totals_row(write_file):
-    path = write_file("a.csv", "id,sku,n\n1,p,1\n1,q,1\n2,p,1\nTotal,,3\n")
-    assert run_query(mine(path, **LONG_LAYOUT, min_count=1).verify_sql(path)) == []
+@pytest.mark.parametrize(
+    ("name", "content", "options", "cause"),
+    [
+        ("a.csv", b"id,sku\n1,caf\xe9\n", {**LONG_LAYOUT, "encoding": "cp1252"}, "cp1252"),
+        ("a.csv", "id,sku\n1,p\nid,sku\n2,p\n", LONG_LAYOUT, "DuckDB's reader finds"),
+        ("a.csv", "age\n1\n2\n3\n4\n", {"layout": "categorical", "bins": 2}, "bins"),
+        ("a.csv", "x,y\n1e+10,b\na,\n", {"layout": "categorical", "header": True}, "categorical"),
+        ("a.csv", "p,q\nt,?\nt,t\n?,?\n", {"layout": "onehot"}, "onehot"),
+        ("a.dat", "1 2\n1 2 3\n", {}, "lines"),
+        ("a.jsonl", '{"x": ["p", "q"]}\n{"x": ["p"]}\n', {}, "json"),
+    ],
+)
+def test_other_files_are_refused_and_read_as_saved_baskets(
+    write_file, tmp_path, name, content, options, cause
+):
+    path = write_file(name, content)
+    result = mine(path, min_count=1, **options)
+    with pytest.raises(OptionError, match=rf"{cause}.*read_baskets\(\.\.\.\)\.save\(path\)"):
+        result.verify_sql(path)
+    read_baskets(path, **options).save(saved_path := tmp_path / "baskets.duckdb")
+    assert run_query(result.verify_sql(saved_path)) == []
+
+
+@pytest.mark.parametrize(
+    ("reading", "selection"),
+    [
+        ({"attributes": "day"}, {"where": "day >= '2026-02-01'", "by": "quarter(day) AS quarter"}),
+        ({"by": "month(day) AS month", "where": "sku <> 'r'"}, {"where": "month < 10"}),
+        ({"hierarchy": pa.table({"sku": list("pqr"), "aisle": list("xxy")})}, {"where": "id > 1"}),
+        ({"max_basket_length": 2, "attributes": "day AS item_ids"}, {}),
+    ],
+    ids=["attributes", "expression", "hierarchy", "max_basket_length"],
+)
+def test_query_selects_from_saved_baskets(write_file, tmp_path, reading, selection):
+    rows = ["1,01-01,p", "1,01-01,q", "1,01-01,r", "2,02-01,p", "2,02-01,r", "3,05-01,q", "4,10-01,"]
+    text = "id,day,sku\n" + "".join(row.replace(",", ",2026-", 1) + "\n" for row in rows)
+    path = tmp_path / "baskets[1].duckdb"
+    read_baskets(write_file("a.csv", text), **LONG_LAYOUT, **reading).save(path)
+
+    sql = mine(path, min_count=1, **selection).verify_sql(path)
+
+    assert run_query(sql) == []
+    edited_path = write_file("b.csv", text + "3,2026-05-01,p\n")
+    read_baskets(edited_path, **LONG_LAYOUT, **reading).save(path, replace=True)
+    assert ["p"] in [items for *_, items, _, _ in run_query(sql)]
+
+
+def test_unsaved_baskets_are_refused():
+    baskets = read_baskets(parse_baskets("p"))
+    with pytest.raises(OptionError, match=r"not saved.*save\(path\)"):
+        mine(baskets, min_count=1).verify_sql(baskets)
 
 
 @pytest.mark.parametrize(
@@ -100,7 +120,7 @@ def test_query_skips_totals_row(write_file):
         ({"size": [1.0, 1.0, 2.5], "is_new": [True, True, None]}, {"layout": "categorical"}),
         ({"id": [1, 2, 2], "sku": [7.0, 7.0, None], "day": [1.0] * 3}, {**LONG_LAYOUT, "by": "day"}),
         ({"cart": ["it's;q", "it's;q", "q"]}, {"items": "cart"}),
-        ({"__index_level_0__": [5, 6, 9], "p": [1, 1, 0]}, {"layout": "onehot"}),
+        ({"__index_level_0__": [5, 5, 9], "p": [1, 1, 0]}, {"layout": "categorical"}),
         ({"size": list("SSL"), "color": list("rrb")}, {"layout": "categorical", "exclude": "color=*"}),
         ({"size": list("SSL"), "color": list("rrb")}, {"layout": "categorical", "include": "color=*"}),
     ],
@@ -130,23 +150,10 @@ def test_query_knows_names_with_several_parents():
     assert ("changed", ["aisle=v", "kind=x"], 2, 3) in problems
 
 
-@pytest.mark.parametrize(
-    ("content", "options", "cause"),
-    [
-        (b"id,sku\n1,caf\xe9\n", {**LONG_LAYOUT, "encoding": "cp1252"}, "cp1252"),
-        ("age\n1\n2\n3\n4\n", {"layout": "categorical", "bins": 2}, "bins"),
-        ('p,"q\nr"\np\n', {"layout": "lines"}, "finds 1 basket with '\"q', not 0"),
-    ],
-)
-def test_file_that_plain_sql_would_misread_is_refused(write_file, content, options, cause):
-    path = write_file("a.csv", content)
-    with pytest.raises(OptionError, match=cause):
-        mine(path, min_count=1, **options).verify_sql(path)
-
-
-def test_missing_file_is_not_taken_for_table_name():
-    with pytest.raises(InputError, match=r"missing\.csv"):
-        mine(parse_baskets("p"), min_count=1).verify_sql("missing.csv")
+@pytest.mark.parametrize("name", ["missing.csv", "missing.duckdb"])
+def test_missing_file_is_not_taken_for_table_name(name):
+    with pytest.raises(InputError, match=name):
+        mine(parse_baskets("p"), min_count=1).verify_sql(name)
 
 
 def test_nan_is_a_missing_segment_or_item():

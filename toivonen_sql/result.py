@@ -176,7 +176,7 @@ class Result:
         """Count the itemsets and their negative border in `source`, to check that the result still holds."""
         return verification.verify(self._data, source, self._select_source_options(source, options))
 
-    @describe_parameters(source="A path or a glob, or the name of a table.")
+    @describe_parameters(source="A table's name, or the path of Parquet, plain CSV or saved baskets.")
     def verify_sql(self, source: Any = None, **options: Unpack[ReadKeywords]) -> str:
         """Return the check of `verify` as one SQL query, which has no rows if the result still holds."""
         return build_verification_sql(self._data, source, self._select_source_options(source, options))

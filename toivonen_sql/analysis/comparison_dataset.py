@@ -17,10 +17,8 @@ from toivonen_sql.baskets.store import BasketStore, LocalBasketStore
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import InputError, OptionError, emit_warning, format_count
 from toivonen_sql.mining.result_data import ResultData
-from toivonen_sql.reading.datasets import MinedInput, open_dataset, open_source_session
-from toivonen_sql.reading.inherited_options import explain_inherited_options, inherit_input_options
-from toivonen_sql.sources import Source
-from toivonen_sql.sources.input_options import InputOptions
+from toivonen_sql.reading.datasets import MinedInput, open_dataset
+from toivonen_sql.reading.inherited_options import explain_inherited_options
 from toivonen_sql.utilities.arrow_arrays import combine_chunks, map_list_values, to_table
 
 
@@ -141,18 +139,6 @@ def open_comparison_dataset(
 ) -> Iterator[ComparisonDataset]:
     """Read `source`. `iter_basket_batches` requires `keep_ids`. `inherit_value` keeps the `value` option."""
     options = options if inherit_value else {"value": None, **options}
-    with open_dataset(source, options, _get_mined_input(data), keep_ids=keep_ids) as (session, dataset):
+    mined = MinedInput(data.input_options, data.dictionary.hierarchy, data.resources)
+    with open_dataset(source, options, mined, keep_ids=keep_ids) as (session, dataset):
         yield ComparisonDataset(session, data, dataset, options)
-
-
-@contextmanager
-def open_comparison_source(
-    data: ResultData, source: Any, options: Mapping[str, Any]
-) -> Iterator[tuple[Session, Source, InputOptions]]:
-    """Open a session for `source` without reading it. `options` overrides the options of `data`."""
-    with open_source_session(source, options, _get_mined_input(data)) as (session, source_spec):
-        yield session, *inherit_input_options(data.input_options, source_spec, options)
-
-
-def _get_mined_input(data: ResultData) -> MinedInput:
-    return MinedInput(data.input_options, data.dictionary.hierarchy, data.resources)

@@ -2,20 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 lazy import duckdb
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
-from toivonen_sql.analysis.comparison_dataset import open_comparison_source
 from toivonen_sql.analysis.recounting.negative_border import fetch_stored_candidates, find_long_border
 from toivonen_sql.analysis.recounting.verification import (
     create_checked_itemsets,
     require_negative_border,
     summarize_segments,
 )
+from toivonen_sql.baskets.columns import ITEM_IDS, get_source_names
 from toivonen_sql.baskets.dataset import Dataset, ReadRequest
 from toivonen_sql.baskets.item_dictionary import WILDCARD_SUFFIX, ItemDictionary
 from toivonen_sql.baskets.store import BasketStore
@@ -27,10 +26,13 @@ from toivonen_sql.mining.context import create_context
 from toivonen_sql.mining.result_data import ResultData
 from toivonen_sql.mining.support_counting import count_itemsets
 from toivonen_sql.options import ItemsetConstraints, to_float
-from toivonen_sql.reading.datasets import read_dataset
-from toivonen_sql.reading.inherited_options import explain_inherited_options
-from toivonen_sql.sources import source_sql
+from toivonen_sql.reading.datasets import MinedInput, open_source_session, read_dataset
+from toivonen_sql.reading.inherited_options import choose_selection_options, inherit_input_options
+from toivonen_sql.reading.saved_baskets import SavedBaskets, open_saved_baskets
+from toivonen_sql.reading.stored_baskets import StoredBaskets
+from toivonen_sql.sources import Source, source_sql
 from toivonen_sql.sources.input_options import InputOptions
+from toivonen_sql.sources.table_reader import open_arrow_table
 from toivonen_sql.utilities.arrow_arrays import (
     add_row_index,
     build_list_array,
@@ -39,31 +41,20 @@ from toivonen_sql.utilities.arrow_arrays import (
 )
 
 
-def build_verification_sql(data: ResultData, source: str | Path | None, options: Mapping[str, Any]) -> str:
+def build_verification_sql(data: ResultData, source: Any, options: Mapping[str, Any]) -> str:
     """Return a query that has one row for each difference between `data` and `source`."""
     require_negative_border(data, "verify_sql")
     constraints = data.constraints
-    with open_comparison_source(data, source, options) as (session, source_spec, input_options):
-        if input_options.max_basket_length:
-            raise OptionError(
-                f"`verify_sql` does not support `max_basket_length`, got {input_options.max_basket_length}. "
-                "Use `verify`.",
-                "max_basket_length",
-            )
-        if source_sql.is_table_source(source_spec):
-            source_baskets = source_sql.render_table_baskets(
-                session, source_spec, input_options, data.input_options
-            )
-        else:
-            files = source_sql.discover_readable_files(session, source_spec, input_options)
-            # Some options are resolved only by a scan of the whole source.
-            with explain_inherited_options(input_options, options):
-                dataset = read_dataset(
-                    session, source_spec, vars(input_options) | {"value": None, "levels": None}, ReadRequest()
-                )
-            source_baskets = source_sql.render_file_baskets(session, files, dataset.metadata.input_options)
-            _check_same_baskets(session, dataset, source_baskets)
-
+    if isinstance(source, StoredBaskets):
+        raise OptionError(
+            "`verify_sql` cannot read a Baskets that is not saved. Call read_baskets(...).save(path), and "
+            "pass that path. Or use `verify`."
+        )
+    mined = MinedInput(data.input_options, None, data.resources)
+    with open_source_session(source, options, mined) as (session, source_spec):
+        source_baskets, input_options = _render_source(
+            session, source_spec, {**options, "value": None}, mined
+        )
         segment_keys = _format_segment_keys(session, data.dictionary)
         segments = summarize_segments(session, data).to_pylist()
         by, dictionary = input_options.by, data.dictionary
@@ -82,6 +73,40 @@ def build_verification_sql(data: ResultData, source: str | Path | None, options:
             min_length=constraints.min_length,
             max_length=constraints.max_length,
         )
+
+
+def _render_source(
+    session: Session, source: Source, options: Mapping[str, Any], mined: MinedInput
+) -> tuple[str, InputOptions]:
+    """Return the CTEs that read `source`, and the options that they apply."""
+    if saved := open_saved_baskets(session, source.source):
+        dataset = read_dataset(session, source, options, ReadRequest(), mined)
+        where = choose_selection_options(saved.input_options, options, mined.options).where
+        input_options = replace(dataset.metadata.input_options, where=where)
+        sql = _render_saved_baskets(session, saved, input_options)
+    else:
+        source, input_options = inherit_input_options(mined.options, source, options)
+        if source_sql.is_table_source(source):
+            return source_sql.render_table_baskets(
+                session, source, input_options, mined.options
+            ), input_options
+        files = source_sql.discover_readable_files(session, source, input_options)
+        # Some options are resolved only by a scan of the whole source.
+        dataset = read_dataset(session, source, options, ReadRequest(), mined)
+        input_options = dataset.metadata.input_options
+        sql = source_sql.render_file_baskets(session, files, input_options)
+    _check_same_baskets(session, dataset, sql)
+    return sql, input_options
+
+
+def _render_saved_baskets(session: Session, saved: SavedBaskets, options: InputOptions) -> str:
+    # A column that has several roles is listed once.
+    names = get_source_names(saved.input_options)
+    columns = {name: pa.nulls(0, saved.schema.field(role).type) for role, name in reversed(names.items())}
+    attributes = open_arrow_table(str(saved.path), pa.table(columns), untyped=saved.input_options.is_untyped)
+    # DuckDB appends a number to a name that is taken.
+    item_ids_column = f"{ITEM_IDS}_1" if attributes.has_column(ITEM_IDS) else ITEM_IDS
+    return source_sql.render_saved_baskets(session, saved.path, attributes, item_ids_column, options)
 
 
 def _check_same_baskets(session: Session, dataset: Dataset[BasketStore], source_baskets: str) -> None:
