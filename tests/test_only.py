@@ -62,16 +62,15 @@ def test_forced_misses_end_exactly(monkeypatch, kind, on_miss):
 
 
 @pytest.mark.parametrize("kind", ["closed", "maximal"])
-@pytest.mark.parametrize("min_count", [1, 3])
-def test_generators_longer_than_their_prefix_are_closed_exactly(kind, min_count):
+@pytest.mark.parametrize(("min_count", "max_length"), [(1, 11), (2, 6), (3, 11), (6, 4)])
+def test_generators_of_different_lengths_are_closed_exactly(kind, min_count, max_length):
     rng = random.Random(2)
     baskets = [rng.sample(range(9), 6) for _ in range(40)]
-    # Item 9 is in the closure of every prefix with item 0.
-    baskets = [basket + [9] * (0 in basket) for basket in baskets]
-    generators = find_condensed_itemsets(baskets, "generators", min_count=min_count)
-    assert max(map(len, generators)) > closures._PREFIX_LENGTH + 1
-    actual = get_itemset_counts(mine(baskets, min_count=min_count, only=kind).itemsets)
-    assert actual == find_condensed_itemsets(baskets, kind, min_count=min_count)
+    # Item 9 is in the closure of item 0, and item 10 has the baskets of a generator of three items.
+    baskets = [basket + [9] * (0 in basket) + [10] * ({1, 2, 3} <= set(basket)) for basket in baskets]
+    constraints = {"min_count": min_count, "max_length": max_length}
+    actual = get_itemset_counts(mine(baskets, only=kind, **constraints).itemsets)
+    assert actual == find_condensed_itemsets(baskets, kind, **constraints)
 
 
 @pytest.mark.parametrize("other_baskets", [[], [[999]]])

@@ -1,14 +1,16 @@
--- The closure of each generator: the generator with every item whose addition keeps its count.
--- Each closed itemset is the closure of a generator. It is maximal if no other addition is frequent.
--- Input:  generators(generator_id, ranks, count, required_count)
---         extension_counts(generator_id, added_rank, count): the extensions that reach required_count,
---             which is the generator's count for closed itemsets, and the threshold for maximal ones
--- Output: (ranks, count), one row per closed or maximal itemset, with descending ranks
-WITH extensions AS (
-    SELECT generator_id, list(added_rank) AS added_ranks, min(count) AS lowest_count
-    FROM extension_counts
-    GROUP BY generator_id
+-- The closure of each generator of $length items: the items that are in all of its baskets. They are those
+-- of its subsets' closures, and those that it implies itself.
+-- Input:  generator_subsets(generator_id, length, subset_id)
+--         closures(generator_id, length, ranks): those of the shorter generators
+--         implied_items(generator_id, added_rank): the extensions that have the generator's count
+-- Output: (generator_id, length, ranks), one row per generator
+WITH parts AS (
+    SELECT subset.generator_id, ranks
+    FROM generator_subsets AS subset JOIN closures ON closures.generator_id = subset_id
+    WHERE subset.length = $length AND closures.length = $length - 1
+    UNION ALL
+    SELECT generator_id, [added_rank] FROM implied_items
 )
-SELECT DISTINCT list_reverse_sort(list_concat(ranks, added_ranks)) AS ranks, count
-FROM generators LEFT JOIN extensions USING (generator_id)
-WHERE coalesce(lowest_count, count) = count
+SELECT generator_id, $length AS length, list_distinct(flatten(list(ranks))) AS ranks
+FROM parts
+GROUP BY generator_id

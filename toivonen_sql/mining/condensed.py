@@ -10,7 +10,7 @@ from toivonen_sql.mining.result_data import ResultData
 
 def find_condensed_indexes(session: Session, data: ResultData, kind: str) -> pa.ChunkedArray:
     """Return the ascending indexes of the output rows of `data.itemsets` that are of this `kind`."""
-    itemsets = create_hashed_itemsets(session, data)
+    itemsets = create_hashed_itemsets(session, data.itemset_rows)
     if kind == "generators":
         segments = data.dictionary.segment_rows
         return session.fetch_table("condensed/generator_indexes", itemsets=itemsets, segments=segments)[0]

@@ -63,7 +63,7 @@ def mine_dataset(
     # A basket without an included item contains no requested itemset.
     included_items = context.constraints.include
     baskets = dataset.baskets.filter_by_items(included_items) if included_items else dataset.baskets
-    miner = ToivonenMiner(context, baskets, sampling, statistics)
+    miner = ToivonenMiner(_extend_max_length(context), baskets, sampling, statistics)
     if constraints.top_k:
         candidates, min_counts = mine_top_k(miner)
     else:
@@ -109,6 +109,14 @@ def _can_mine_generators(constraints: ItemsetConstraints, *, has_hierarchy: bool
         return not constraints.include
     # A closure would contain items together with their ancestors.
     return not has_hierarchy
+
+
+def _extend_max_length(context: MiningContext) -> MiningContext:
+    """An itemset of `max_length` items is maximal only if none with one more item is frequent."""
+    constraints = context.constraints
+    if constraints.only != "maximal" or constraints.max_length is None:
+        return context
+    return replace(context, constraints=replace(constraints, max_length=constraints.max_length + 1))
 
 
 def _select_condensed_itemsets(

@@ -22,6 +22,6 @@ def create_rule_itemsets(session: Session, data: ResultData, options: RuleOption
     session.create_table(
         RULE_ITEMSETS,
         "rules/rule_itemsets",
-        itemsets=create_hashed_itemsets(session, data),
+        itemsets=create_hashed_itemsets(session, data.itemset_rows),
         has_item_filters=any(item_ids is not None for item_ids in item_lists.values()),
     )
