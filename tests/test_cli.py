@@ -449,3 +449,17 @@ def test_progress_shows_in_a_terminal():
             output += os.read(terminal, 1000)
         process.communicate(b"p\n")
     assert process.returncode == 0
+
+
+def test_saved_baskets_are_a_source_with_their_values(tmp_path):
+    baskets_path, result_path = tmp_path / "baskets.duckdb", tmp_path / "result.duckdb"
+    valued_sales = [*SALES_ARGUMENTS, "--value", "revenue"]
+    assert (
+        "3,000 baskets" in run_cli("read-baskets", *valued_sales, "--save", baskets_path, "--replace").stdout
+    )
+    totals = {row["item"]: row["total_value"] for row in fetch_rows("item-values", *valued_sales)}
+    assert {
+        row["item"]: row["total_value"] for row in fetch_rows("item-values", baskets_path)
+    } == pytest.approx(totals)
+    run_cli("mine", baskets_path, "--top-k", 1, "--save", result_path)
+    assert "Exact" in run_cli("verify", result_path, baskets_path, "--value", "").stderr

@@ -14,7 +14,7 @@ from toivonen_sql.cli.arguments import ParsedArguments
 from toivonen_sql.cli.base_command import CommandGroup, ComparisonCommand, print_status
 from toivonen_sql.cli.options import SAMPLING_SECTION, select_options
 from toivonen_sql.errors import format_count
-from toivonen_sql.export import show_table
+from toivonen_sql.export import is_saved_baskets, show_table
 
 _SOURCES = click.argument("sources", nargs=-1, metavar="SOURCE...")
 _SAVED = click.argument("saved")
@@ -164,14 +164,14 @@ def preview(sources: Strings, **cli_options: Any) -> None:
 def item_values(sources: Strings, **cli_options: Any) -> None:
     """List each item's total value, and its mean value per basket.
 
-    SOURCE is data with a --value column, or a result that was mined with one and saved.
+    SOURCE is data with a --value column, or a result or baskets that were saved with one.
 
     \b
     Example:
       toivonen item-values sales.csv --basket order_id --item product --value revenue
     """
     arguments = ParsedArguments.parse(sources, cli_options)
-    if not (cli_options["value"] or arguments.is_source_saved_result):
+    if not (cli_options["value"] or arguments.is_source_saved_result or any(map(is_saved_baskets, sources))):
         raise click.UsageError("Missing option '--value'.")
     result = arguments.mine_or_load_result(min_support=1, max_length=1)
     if (table := result.item_values) is None:

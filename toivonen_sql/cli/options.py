@@ -132,8 +132,9 @@ _OPTION_SETTINGS: Mapping[str, Settings] = {
         "help": "Write the tables PREFIX_itemsets and PREFIX_rules into --database.",
     },
     "replace": {
+        "is_flag": True,
         "help": "Replace an existing file or table, even if the inputs cannot all be listed. "
-        "A known input is never replaced."
+        "A known input is never replaced.",
     },
     "query": {"metavar": "SQL"},
     "memory_limit": {"metavar": "SIZE"},

@@ -4,6 +4,7 @@ The names below are the public interface for a program that, like the command, c
 before it mines.
 """
 
+from toivonen_sql.export.basket_file import is_saved_baskets
 from toivonen_sql.export.destination import InputFiles, collect_input_files, validate_destination
 from toivonen_sql.export.file_export import FORMATS, resolve_format, write_table, write_text
 from toivonen_sql.export.formatting import SHOWN_ROWS, show_table
@@ -15,6 +16,7 @@ __all__ = [
     "SHOWN_ROWS",
     "InputFiles",
     "collect_input_files",
+    "is_saved_baskets",
     "is_saved_result",
     "resolve_format",
     "resolve_table_names",

@@ -55,6 +55,8 @@ def choose_selection_options(
     stored: InputOptions, options: Mapping[str, Any], mined: InputOptions | None
 ) -> InputOptions:
     """Return the options of a call on baskets that were read with `stored`. `where` is the call's alone."""
+    if to_tuple(options.get("value")) == ("",):  # The command cannot pass None.
+        options = {**options, "value": None}
     for name in get_field_names(InputOptions, HierarchySource):
         if name not in ("where", "by") and options.get(name) is not None:
             raise OptionError(
