@@ -181,6 +181,13 @@ def test_other_ranges_than_the_mined_ones_are_refused():
         result.score(read_baskets(pa.table({"age": range(50)}), **options))
 
 
+def test_another_max_basket_length_than_the_mined_one_is_refused():
+    result, baskets = mine(SALES, max_basket_length=2, min_count=1, **LONG), read_baskets(SALES, **LONG)
+    with pytest.raises(OptionError, match="`max_basket_length` 2"):
+        result.score(baskets)
+    assert result.score(baskets, max_basket_length=None).report.baskets == 4
+
+
 def test_no_baskets(tmp_path):
     with pytest.warns(UserWarning, match="No row satisfies"):
         read_baskets(SALES, where="false", attributes="store", **LONG).save(tmp_path / "empty.duckdb")

@@ -206,7 +206,7 @@ def test_score_matches_floats_and_recomputes_values():
 
     assert get_itemset_counts(scored.itemsets) == {(7,): 0, (8,): 2, (7, 8): 0}
     assert scored.item_values.to_pylist() == [{"item": 8, "total_value": 40, "mean_value": 20}]
-    assert result.verify(sales.drop_columns("revenue")).exact
+    assert result.verify(sales.drop_columns("revenue"), value=None).exact
 
 
 def test_verify_compares_the_values_of_rules():

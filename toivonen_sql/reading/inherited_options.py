@@ -77,6 +77,12 @@ def choose_selection_options(
             "Pass bins=result.input_options.bins to read_baskets.",
             "bins",
         )
+    if options.get("max_basket_length", mined.max_basket_length) not in (None, stored.max_basket_length):
+        raise OptionError(
+            f"The result was mined with `max_basket_length` {mined.max_basket_length}, and the baskets were "
+            f"read with {stored.max_basket_length}. Pass the result's value to read_baskets.",
+            "max_basket_length",
+        )
     selection = replace(
         stored,
         where=options.get("where", remove_condition(mined.where, stored.where)) or None,
