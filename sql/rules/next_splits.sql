@@ -3,14 +3,15 @@
 -- $grows_antecedent. A consequent that fails is not grown: confidence only falls as it grows.
 -- Input:  {{ itemsets }}(itemset_index, segment, items, count, length, itemset_hash, is_antecedent,
 --                       is_consequent, is_splittable)
---         splits: the output of the earlier steps
+--         {{ splits }}: the output of the earlier steps
+--         segments(segment, basket_count)
 --         $min_confidence: may be NULL
 --         $max_antecedent, $max_consequent, $max_length: the most items on each side, and on both
 --         $is_last_step
 --         $row_limit: may be omitted
--- Output: (step, itemset_index, last_item, moved_hash, is_rule, antecedent, consequent, count,
---         antecedent_count, consequent_count, segment). A side is an itemset_index. A split that is not
---         a rule is kept only to be grown.
+-- Output: (segment, antecedent, consequent, count, antecedent_count, consequent_count, basket_count, is_rule)
+--         and, for the next step, (step, itemset_index, last_item, moved_hash). A side is an itemset_index.
+--         A split that is not a rule is kept only to be grown.
 WITH previous_splits AS (
 {% if step == 1 %}
     SELECT *, -1 AS last_item, hash_segment(segment) AS moved_hash
@@ -18,7 +19,7 @@ WITH previous_splits AS (
     WHERE is_splittable AND length <= $max_length
 {% else %}
     SELECT {{ itemsets }}.*, last_item, moved_hash
-    FROM splits JOIN {{ itemsets }} USING (itemset_index)
+    FROM {{ splits }} JOIN {{ itemsets }} USING (itemset_index)
     WHERE step = $step - 1 AND length > $step AND last_item < items[-1]
 {% endif %}
 ),
@@ -51,7 +52,9 @@ tested_splits AS (
     JOIN grown_sides AS {{ grown_side }} ON {{ grown_side }}.itemset_hash = grown_hash
     JOIN remaining_sides AS {{ remaining_side }} ON {{ remaining_side }}.itemset_hash = remaining_hash
 )
-SELECT $step::UTINYINT AS step, is_passing AND is_short AS is_rule, * EXCLUDE (is_passing, is_short)
-FROM tested_splits
+SELECT segment, antecedent, consequent, count, antecedent_count, consequent_count, basket_count,
+       is_passing AND is_short AS is_rule,
+       {{ '$step::UTINYINT AS step, itemset_index, last_item, moved_hash' if not is_last_step }}
+FROM tested_splits JOIN segments USING (segment)
 WHERE if($is_last_step, is_passing AND is_short, is_passing OR $grows_antecedent)
 {{ 'LIMIT $row_limit' if row_limit }}

@@ -1,12 +1,12 @@
 -- Each itemset with the roles that the options allow it in a rule.
 -- Input:  {{ itemsets }}(itemset_index, segment, items, count, is_output, length, itemset_hash)
 --         item_filters(item, matches_antecedent, matches_consequent, matches_level)
---         $has_item_filters: false if every item matches everything
+--         has_item_filters: false if every item matches everything
 -- Output: the columns of {{ itemsets }}, and
 --         is_antecedent, is_consequent: whether its items are allowed on that side
 --         is_splittable: whether rules are made from it
 WITH members AS (
-    SELECT itemset_index, unnest(items) AS item FROM {{ itemsets }} WHERE $has_item_filters
+    SELECT itemset_index, unnest(items) AS item FROM {{ itemsets }} WHERE {{ has_item_filters }}
 ),
 matches AS (
     SELECT itemset_index, bool_or(matches_antecedent) AS is_antecedent,

@@ -182,5 +182,7 @@ def _sort_itemsets(itemsets: pa.Table) -> pa.Table:
     order = np.concatenate(
         [np.empty(0, np.int64), *(indexes.take(sort_lexically(lists)) for indexes, lists in groups)]
     )
-    order = order.take(sort_lexically([segments.take(order), counts.max(initial=0) - counts.take(order)]))
+    inverted_counts = counts.take(order)
+    np.subtract(counts.max(initial=0), inverted_counts, out=inverted_counts)
+    order = order.take(sort_lexically([segments.take(order), inverted_counts]))
     return itemsets.take(to_arrow(order))

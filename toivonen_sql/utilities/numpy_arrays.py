@@ -107,17 +107,24 @@ def sort_lexically(columns: Sequence[Vector] | Matrix) -> Vector:
 
     This is a radix sort whose digits are as many columns as fit into 64 bits beside the row's position.
     """
-    positions = order = np.arange(len(columns[0]))
+    positions = order = np.arange(len(columns[0]), dtype=np.int32)
     position_bits = len(positions).bit_length()
-    remaining = [(column, int(column.max(initial=0)).bit_length()) for column in columns]
+    remaining = [(column, bits) for column in columns if (bits := int(column.max(initial=0)).bit_length())]
     while remaining:
-        digits, shift = np.zeros_like(positions), position_bits
-        while remaining and (shift == position_bits or shift + remaining[-1][1] < 64):
-            column, bit_count = remaining.pop()
-            digits |= np.left_shift(column, shift, dtype=np.int64)
-            shift += bit_count
-        keys = np.sort(digits.take(order) | positions)
-        order = order.take(keys & ((1 << position_bits) - 1))
+        digit = [remaining.pop()]
+        while remaining and position_bits + sum(bits for _, bits in [*digit, remaining[-1]]) < 64:
+            digit.append(remaining.pop())
+        # New memory costs more than arithmetic, so the keys are built in place.
+        keys: Vector = digit.pop()[0].astype(np.int64)
+        for column, bits in reversed(digit):
+            keys <<= bits
+            keys |= column
+        keys = keys if order is positions else keys.take(order)
+        keys <<= position_bits
+        keys |= positions
+        keys.sort()
+        keys &= (1 << position_bits) - 1
+        order = keys if order is positions else order.take(keys)
     return order
 
 

@@ -24,9 +24,11 @@ def create_enumerated_rules(session: Session, table: str, data: ResultData, limi
     for step in range(1, step_count + 1):
         write_rows = session.create_table if step == 1 else session.insert_rows
         split_count = write_rows(
-            "splits",
+            table,
             "rules/next_splits",
             itemsets=RULE_ITEMSETS,
+            splits=table,
+            segments=data.dictionary.segment_rows,
             step=step,
             is_last_step=step == step_count,
             grows_antecedent=grows_antecedent,
@@ -42,7 +44,5 @@ def create_enumerated_rules(session: Session, table: str, data: ResultData, limi
             raise limits.build_error(f"There are more than {row_limit:,} rules to test")
         if not split_count:
             break
-    session.create_table(
-        table, "rules/enumerated_rules", segments=data.dictionary.segment_rows, min_lift=min_lift
-    )
-    session.drop_tables("splits")
+    session.execute_template("rules/delete_non_rules", splits=table, min_lift=min_lift)
+    session.execute_template("rules/drop_split_columns", splits=table)

@@ -19,9 +19,12 @@ def create_rule_itemsets(session: Session, data: ResultData, options: RuleOption
         dictionary.find_level_items(session, options.level, "level") if options.level else None
     )
     session.create_table(ITEM_FILTERS, "rules/item_filters", items=dictionary.item_rows, **item_lists)
-    session.create_table(
+    has_item_filters = any(item_ids is not None for item_ids in item_lists.values())
+    # Without filters, the roles cost less to compute again than the itemsets cost to copy.
+    create_relation = session.create_table if has_item_filters else session.create_view
+    create_relation(
         RULE_ITEMSETS,
         "rules/rule_itemsets",
         itemsets=create_hashed_itemsets(session, data.itemset_rows),
-        has_item_filters=any(item_ids is not None for item_ids in item_lists.values()),
+        has_item_filters=has_item_filters,
     )

@@ -22,7 +22,7 @@ from toivonen_sql.utilities.parallel import map_in_parallel
 _COUNT_COLUMNS = ("antecedent_count", "consequent_count", "basket_count")
 _RULES_TABLE = "rules"
 # Measures are computed in batches, so that only the answer itself is ever held whole.
-_RULES_PER_BATCH = 1 << 16
+_RULES_PER_BATCH = 1 << 18
 
 
 def list_rules(data: ResultData, options: RuleOptions) -> pa.Table:
