@@ -12,7 +12,8 @@ WITH distinct_closures AS (
 ),
 -- A subset has no bit in its signature that its superset lacks, which rules out most pairs cheaply.
 itemsets AS MATERIALIZED (
-    SELECT row_number() OVER () AS itemset_id, *, len(ranks) AS length, if($is_maximal, 0, count) AS match_count,
+    SELECT row_number() OVER () AS itemset_id, *, len(ranks) AS length,
+           if($is_maximal, 0, count) AS match_count,
            list_bit_or([1::UBIGINT << (rank % 64)::UBIGINT FOR rank IN ranks]) AS signature
     FROM distinct_closures
 ),

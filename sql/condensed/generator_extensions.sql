@@ -20,13 +20,15 @@ rarest_subsets AS (
 ),
 extensions AS (
     SELECT generator_id, count, first.added_rank
-    FROM (SELECT generator_id, count, subset_ids[1] AS first_id, subset_ids[2] AS second_id FROM rarest_subsets)
+    FROM (SELECT generator_id, count, subset_ids[1] AS first_id, subset_ids[2] AS second_id
+          FROM rarest_subsets)
     JOIN replacements AS first ON first.subset_id = first_id AND first.replaced_count > count
     SEMI JOIN replacements AS second
         ON second.subset_id = second_id AND second.added_rank = first.added_rank
         AND second.replaced_count > count
     -- An extension that is a generator has a lower count.
-    ANTI JOIN replacements AS longer ON longer.subset_id = generator_id AND longer.added_rank = first.added_rank
+    ANTI JOIN replacements AS longer
+        ON longer.subset_id = generator_id AND longer.added_rank = first.added_rank
     UNION
     SELECT generator_id, count, added_rank
     FROM own_subsets JOIN replacements
