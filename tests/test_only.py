@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from oracle import GROCERY, generate_baskets, get_itemset_counts, parse_baskets, parse_itemsets
 
 from toivonen_sql import ExplosionError, OptionError, load, mine
-from toivonen_sql.mining import closures
 
 KINDS = ["closed", "maximal", "generators"]
 
@@ -53,8 +52,7 @@ def test_only_matches_the_oracle_under_any_options(kind, data):
 
 
 @pytest.mark.parametrize(("kind", "on_miss"), [*((kind, "extend") for kind in KINDS), ("closed", "resample")])
-def test_forced_misses_end_exactly(monkeypatch, kind, on_miss):
-    monkeypatch.setattr(closures, "_EXTENSIONS_PER_BATCH", 5000)
+def test_forced_misses_end_exactly(kind, on_miss):
     baskets = generate_baskets(4, 400, 24, 5)
     result = mine(baskets, min_count=4, only=kind, sample_fraction=0.2, lowering=1, on_miss=on_miss)
     assert result.report.misses > 0

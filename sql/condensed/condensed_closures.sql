@@ -1,13 +1,23 @@
 -- The closed or maximal itemsets. Each is the closure of its shortest generators. The closure that was found
 -- for a longer one may lack items, and is then part of another with the same count.
--- Input:  {{ generators }}(itemset_index, count), generator_subsets(subset_id)
---         closures(generator_id, length, ranks), $is_maximal, $max_length: may be NULL
+-- Input:  {{ generators }}(itemset_index, items, count, length), generator_subsets(subset_id)
+--         implied_items(generator_id, rank), $is_maximal, $max_length: may be NULL
 -- Output: (ranks, count), one row per itemset
-WITH distinct_closures AS (
-    SELECT list_reverse_sort(ranks) AS ranks, count, min(closures.length) AS generator_length
-    FROM closures JOIN {{ generators }} ON itemset_index = generator_id
-    -- A longer frequent generator would extend the closure too.
-    ANTI JOIN (SELECT subset_id FROM generator_subsets WHERE $is_maximal) ON subset_id = generator_id
+WITH extended_generators AS MATERIALIZED (
+    -- A longer frequent generator would extend the closure too, which then is not maximal.
+    SELECT DISTINCT subset_id AS generator_id FROM generator_subsets WHERE $is_maximal
+),
+implied_lists AS (
+    SELECT generator_id, list(DISTINCT rank) AS implied_ranks
+    FROM implied_items ANTI JOIN extended_generators USING (generator_id)
+    GROUP BY generator_id
+),
+distinct_closures AS (
+    SELECT list_reverse_sort(list_concat(items, implied_ranks)) AS ranks, count,
+           min(length) AS generator_length
+    FROM {{ generators }}
+    ANTI JOIN extended_generators AS extended ON extended.generator_id = itemset_index
+    LEFT JOIN implied_lists ON implied_lists.generator_id = itemset_index
     GROUP BY ALL
 ),
 -- A subset has no bit in its signature that its superset lacks, which rules out most pairs cheaply.

@@ -71,10 +71,12 @@ def mine_levels(
     segment_min_counts: Sequence[int],
     update_thresholds: ThresholdUpdate | None = None,
     rejected: list[pa.Table] | None = None,
+    non_generators: list[pa.Table] | None = None,
 ) -> pa.Table:
     """Return (ranks, count) for the frequent itemsets of `sample`, or its generators.
 
     The other candidates of three or more items are appended to `rejected`. They include the negative border.
+    Under `only`, the frequent candidates that are not generators are appended to `non_generators`.
     """
     session, counter = context.session, sample.create_counter(encoding)
     min_counts = expand_to_ranks(encoding, segment_min_counts)
@@ -91,7 +93,10 @@ def mine_levels(
     while True:
         session.reserve_memory(_BYTES_PER_ITEMSET * len(level.counts))
         if context.constraints.only:
-            level = level.keep_itemsets(_mark_generators(session, level, levels[-1]), rejected)
+            is_generator = _mark_generators(session, level, levels[-1])
+            if non_generators is not None:
+                non_generators.append(level.select_itemsets(~is_generator).to_table())
+            level = level.keep_itemsets(is_generator, rejected)
         levels.append(level)
         if rejected and sum(map(len, rejected)) > limits.get_candidate_limit(context):
             limits.check_candidate_count(

@@ -112,9 +112,9 @@ def _can_mine_generators(constraints: ItemsetConstraints, *, has_hierarchy: bool
 
 
 def _extend_max_length(context: MiningContext) -> MiningContext:
-    """An itemset of `max_length` items is maximal only if none with one more item is frequent."""
+    """Whether an itemset of `max_length` items is closed or maximal depends on those with one more item."""
     constraints = context.constraints
-    if constraints.only != "maximal" or constraints.max_length is None:
+    if constraints.only not in ("closed", "maximal") or constraints.max_length is None:
         return context
     return replace(context, constraints=replace(constraints, max_length=constraints.max_length + 1))
 
@@ -122,13 +122,15 @@ def _extend_max_length(context: MiningContext) -> MiningContext:
 def _select_condensed_itemsets(
     context: MiningContext, baskets: BasketStore, candidates: pa.Table, min_counts: Sequence[int]
 ) -> pa.Table:
-    generators = candidates.filter(candidates["is_accepted"]).select(_ITEMSET_COLUMNS)
     if context.constraints.only == "generators":
+        generators = candidates.filter(candidates["is_accepted"]).select(_ITEMSET_COLUMNS)
         # The search keeps an item that is in every basket, although the empty itemset has the same count.
         basket_counts = context.dictionary.segments["basket_count"].take(generators["segment"])
         itemsets = generators.filter(pc.less(generators["count"], basket_counts))
     else:
-        itemsets = find_closures(context, baskets, generators, min_counts)
+        thresholds = build_integer_array(min_counts).take(candidates["segment"])
+        frequent_candidates = candidates.filter(pc.greater_equal(candidates["count"], thresholds))
+        itemsets = find_closures(context, context.rank_items(baskets, min_counts), frequent_candidates)
     itemsets = _mark_output(
         itemsets.filter(to_arrow(context.mark_included(itemsets))), context.constraints.min_length
     )

@@ -30,6 +30,7 @@ class ToivonenMiner:
         """Return the final candidate table: (segment, items, count, is_border, is_accepted).
 
         Its accepted rows are all the itemsets that reach `min_counts`; under `only`, all such generators.
+        The other rows then include each frequent itemset whose subsets are all generators, with its count.
         """
         encoding = self.context.rank_items(self.baskets, min_counts)
         fractions = [TARGET_SAMPLE_COUNT / min_count for min_count in min_counts]
@@ -40,7 +41,8 @@ class ToivonenMiner:
             try:
                 # Step 2: mine the sample at a lowered threshold.
                 rejected: list[pa.Table] | None = None if sample.is_full else []
-                itemsets = self._mine_sample(sample, encoding, lowered_min_counts, rejected)
+                non_generators: list[pa.Table] = []
+                itemsets = self._mine_sample(sample, encoding, lowered_min_counts, rejected, non_generators)
                 if rejected is None:
                     break
                 # Step 3: the candidates are those itemsets and their negative border.
@@ -56,14 +58,15 @@ class ToivonenMiner:
             # Step 4: count them in all the baskets. If no border itemset is frequent, none is missing.
             if self._verify_candidates(candidates, encoding, min_counts):
                 return candidates.fetch_candidates()
-        return self.accept_full_sample(encoding, itemsets)
+        return self.accept_full_sample(encoding, itemsets, *non_generators)
 
-    def accept_full_sample(self, encoding: ItemEncoding, itemsets: pa.Table) -> pa.Table:
-        """Return `itemsets` as the candidate table. Mining all the baskets was the verifying pass."""
+    def accept_full_sample(self, encoding: ItemEncoding, itemsets: pa.Table, *border: pa.Table) -> pa.Table:
+        """Return `itemsets` and `border` as the candidate table. Mining all the baskets was the verifying pass."""
         self.statistics.verify_passes += 1
         self.statistics.border_sets = None
-        is_accepted = np.ones(len(itemsets), np.bool_)
-        candidates = encoding.decode_itemsets(itemsets).append_column("is_border", to_arrow(~is_accepted))
+        candidates = encoding.decode_itemsets(pa.concat_tables([itemsets, *border]))
+        is_accepted = np.repeat([True, False], [len(itemsets), len(candidates) - len(itemsets)])
+        candidates = candidates.append_column("is_border", to_arrow(~is_accepted))
         return candidates.append_column("is_accepted", to_arrow(is_accepted))
 
     def _mine_sample(
@@ -72,9 +75,17 @@ class ToivonenMiner:
         encoding: ItemEncoding,
         min_counts: Sequence[int],
         rejected: list[pa.Table] | None = None,
+        non_generators: list[pa.Table] | None = None,
     ) -> pa.Table:
         with progress.time_step("mine_sample", "Mining the sample"):
-            itemsets = mine_levels(self.context, sample.baskets, encoding, min_counts, rejected=rejected)
+            itemsets = mine_levels(
+                self.context,
+                sample.baskets,
+                encoding,
+                min_counts,
+                rejected=rejected,
+                non_generators=non_generators,
+            )
         self.statistics.sample_min_count = min(min_counts, default=1)
         self.statistics.sample_itemsets = len(itemsets)
         return itemsets
