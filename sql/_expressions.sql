@@ -26,7 +26,7 @@ regexp_replace({{ text }}, '^(-?\d+)(?:\.0+|(\.\d*[1-9])0+)$', '\1\2')
 
 {# A list without the element at one position. #}
 {% macro omit_element(list, position) -%}
-list_concat({{ list }}[:{{ position }} - 1], {{ list }}[{{ position }} + 1:])
+list_filter({{ list }}, lambda element, element_position: element_position <> {{ position }})
 {%- endmacro %}
 
 {# An itemset's hash is the XOR of the hashes of its segment and its items. A subset's hash is then one XOR

@@ -8,13 +8,13 @@ WITH extended_generators AS MATERIALIZED (
     SELECT DISTINCT subset_id AS generator_id FROM generator_subsets WHERE $is_maximal
 ),
 implied_lists AS (
-    SELECT generator_id, list(DISTINCT rank) AS implied_ranks
+    SELECT generator_id, list_distinct(list(rank)) AS implied_ranks
     FROM implied_items ANTI JOIN extended_generators USING (generator_id)
     GROUP BY generator_id
 ),
 distinct_closures AS (
     SELECT list_reverse_sort(list_concat(items, implied_ranks)) AS ranks, count,
-           min(length) AS generator_length
+           min(length) AS generator_length, min(itemset_index) AS itemset_id
     FROM {{ generators }}
     ANTI JOIN extended_generators AS extended ON extended.generator_id = itemset_index
     LEFT JOIN implied_lists ON implied_lists.generator_id = itemset_index
@@ -22,8 +22,7 @@ distinct_closures AS (
 ),
 -- A subset has no bit in its signature that its superset lacks, which rules out most pairs cheaply.
 itemsets AS MATERIALIZED (
-    SELECT row_number() OVER () AS itemset_id, *, len(ranks) AS length,
-           if($is_maximal, 0, count) AS match_count,
+    SELECT *, len(ranks) AS length, if($is_maximal, 0, count) AS match_count,
            list_bit_or([1::UBIGINT << (rank % 64)::UBIGINT FOR rank IN ranks]) AS signature
     FROM distinct_closures
 ),

@@ -32,7 +32,7 @@ def find_closures(context: MiningContext, encoding: ItemEncoding, candidates: pa
         itemsets = itemsets.set_column(1, "items", encoding.encode_itemsets(itemsets))
         generators = add_row_index(itemsets.filter(is_generator), "itemset_index")
         table = create_hashed_itemsets(session, generators)
-        with session.override_settings(**WRITTEN_JOIN_ORDER):
+        with session.override_settings(preserve_insertion_order=False, **WRITTEN_JOIN_ORDER):
             session.create_table("generator_subsets", "condensed/generator_subsets", generators=table)
             session.create_table(
                 "implied_items",

@@ -61,7 +61,7 @@ class ToivonenMiner:
         return self.accept_full_sample(encoding, itemsets, *non_generators)
 
     def accept_full_sample(self, encoding: ItemEncoding, itemsets: pa.Table, *border: pa.Table) -> pa.Table:
-        """Return `itemsets` and `border` as the candidate table. Mining all the baskets was the verifying pass."""
+        """Return `itemsets` and `border` as the candidate table. Mining all baskets verified them."""
         self.statistics.verify_passes += 1
         self.statistics.border_sets = None
         candidates = encoding.decode_itemsets(pa.concat_tables([itemsets, *border]))
