@@ -1,4 +1,4 @@
-"""Random baskets, in every layout and saved by real writers, give the oracle's answer or a refusal."""
+"""Random baskets, in every layout and from real writers, give the oracle's answer, at once or by a remedy."""
 
 import csv
 import json
@@ -23,6 +23,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::toivonen_sql.ToivonenWarning")
 ROUND_COUNT = int(os.environ.get("TOIVONEN_EXAMPLES", 3))
 ITEMS = [
     *("tea", "whole milk", "café", "茶", "007", "7", "1.10", "-1", "NA", "null", "Total", "item", "x"),
+    *("Sales report", "Note: new", "All", "Sum", "T100", "order", "id"),
     *(
         "a,b",
         "a;b",
@@ -103,31 +104,27 @@ def build_categorical_rows(rng, baskets):
     return rows, {"layout": "categorical"}, baskets
 
 
-# Each writer saves the rows, and returns the options that state its dialect.
+# Each writer saves the rows in a random dialect.
 def write_with_csv(rng, rows, path):
     separator, quoting = rng.choice(",;\t|"), rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
     with path.open("w", newline="", encoding=rng.choice(["utf-8", "utf-8-sig"])) as stream:
         writer = csv.DictWriter(stream, rows[0], delimiter=separator, quoting=quoting)
         writer.writeheader()
         writer.writerows(rows)
-    return {"separator": separator}
 
 
 def write_with_pandas(rng, rows, path):
-    pd.DataFrame(rows).to_csv(path, sep=(separator := rng.choice(",;\t")), index=rng.random() < 0.5)
-    return {"separator": separator}
+    pd.DataFrame(rows).to_csv(path, sep=rng.choice(",;\t"), index=rng.random() < 0.5)
 
 
 def write_with_polars(rng, rows, path):
     pl.from_arrow(pa.Table.from_pylist(rows)).write_csv(
         path, quote_style=rng.choice(["necessary", "non_numeric"])
     )
-    return {"separator": ","}
 
 
 def write_with_duckdb(rng, rows, path):
-    duckdb.from_arrow(pa.Table.from_pylist(rows)).write_csv(str(path), sep=(separator := rng.choice(",|")))
-    return {"separator": separator}
+    duckdb.from_arrow(pa.Table.from_pylist(rows)).write_csv(str(path), sep=rng.choice(",|"))
 
 
 def write_with_openpyxl(rng, rows, path):
@@ -139,7 +136,6 @@ def write_with_openpyxl(rng, rows, path):
     ]:
         workbook.active.append(row)
     workbook.save(path)
-    return {}
 
 
 @pytest.mark.parametrize("round_index", range(ROUND_COUNT))
@@ -166,19 +162,60 @@ def test_saved_baskets_match_the_oracle(tmp_path, monkeypatch, build_rows, write
     rows, options, baskets = build_rows(rng, baskets)
     rng.shuffle(rows)
     path = tmp_path / ("a.xlsx" if write_rows is write_with_openpyxl else "a.csv")
-    dialect = write_rows(rng, rows, path)
+    write_rows(rng, rows, path)
+    assert_baskets_or_remedy(path, options, baskets)
 
+
+# Each edit returns the lines of a file as a shell or a spreadsheet leaves them.
+def sort_lines(rng, header, rows):
+    return sorted([header, *rows], key=lambda row: ",".join(row).lower())
+
+
+def concatenate_parts(rng, header, rows):
+    index = rng.randrange(len(rows))
+    return [header, *rows[:index], list(map(rng.choice([str, str.upper]), header)), *rows[index:]]
+
+
+def remove_header(rng, header, rows):
+    return rows
+
+
+def pad_cells(rng, header, rows):
+    titles = [["Sales of May", *[""] * (len(header) - 1)], [""] * len(header)][: rng.randrange(3)]
+    return [[*(f" {cell} " for cell in row), ""] for row in [*titles, header, *rows]]
+
+
+@pytest.mark.parametrize("round_index", range(ROUND_COUNT))
+@pytest.mark.parametrize("edit_rows", [sort_lines, concatenate_parts, remove_header, pad_cells])
+@pytest.mark.parametrize("build_rows", [build_long_rows, build_line_rows, build_categorical_rows])
+def test_edited_file_matches_the_oracle(tmp_path, build_rows, edit_rows, round_index):
+    rng = random.Random(f"{build_rows.__name__} {edit_rows.__name__} {round_index}")
+    items = rng.sample(ITEMS, 6)
+    rows, options, baskets = build_rows(rng, [rng.sample(items, rng.randint(1, 4)) for _ in range(20)])
+    header = list(rows[0])
+    with (path := tmp_path / "a.csv").open("w", newline="", encoding="utf-8") as stream:
+        cells = [[cell or "" for cell in row.values()] for row in rows]
+        csv.writer(stream).writerows(edit_rows(rng, header, cells))
+    if build_rows is not build_line_rows and (
+        edit_rows is remove_header or (edit_rows is sort_lines and build_rows is build_categorical_rows)
+    ):
+        # No remedy can know the names, so the error has to ask for them.
+        with pytest.raises(InputError, match=r"header|title"):
+            mine(path, min_count=1, **options)
+        options |= {"column_names": header}
+    assert_baskets_or_remedy(path, options, baskets)
+
+
+def assert_baskets_or_remedy(path, options, baskets):
+    assert (len(baskets), find_frequent_itemsets(baskets, 1)) in mine_with_remedies(path, options)
+
+
+def mine_with_remedies(path, options, max_depth=3):
+    """Yield the answer or, after a refusal, that of each remedy. A file may have several ambiguities."""
     try:
         result = mine(path, min_count=1, **options)
     except InputError as error:
-        # A refusal must name an option that states how the file was written, and those must resolve it.
-        known = dialect | {"header": True, "skip_footer": 0, "null_values": "NULL"}
-        if build_rows is build_delimited_rows:
-            known["item_separator"] = next(
-                (mark for mark in ",;|" if any(mark in row["cart"] for row in rows)), ","
-            )
-        assert known.keys() & error.parameters
-        result = mine(path, min_count=1, **options, **known)
-
-    assert result.report.baskets == len(baskets)
-    assert get_itemset_counts(result.itemsets) == find_frequent_itemsets(baskets, 1)
+        for remedy in error.remedies if max_depth else ():
+            yield from mine_with_remedies(path, options | remedy.options, max_depth - 1)
+    else:
+        yield result.report.baskets, get_itemset_counts(result.itemsets)

@@ -3,16 +3,20 @@
 import csv
 import io
 import random
+import re
 import zipfile
 from dataclasses import replace
+from itertools import groupby
 
 import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
+from click.testing import CliRunner
 from oracle import find_frequent_itemsets, get_itemset_counts, parse_baskets, parse_itemsets
 
 from toivonen_sql import InputError, OptionError, ToivonenError, ToivonenWarning, load, mine
+from toivonen_sql.cli.commands import main
 from toivonen_sql.sources.files.input_file import InputFile
 from toivonen_sql.sources.input_options import InputOptions, describe_inference
 from toivonen_sql.sources.layouts.basket_rows import merge_resolved_options
@@ -67,6 +71,11 @@ def write_workbook(tmp_path):
         (CSV.replace("1,p", "\ufeffbasket,item\n1,p"), LONG),
         (CSV.replace("\n", ",\n").replace("item,", "item"), LONG),
         ("Sales, 2026\n\n" + CSV, LONG),
+        ("Sales,\n" + CSV, LONG),
+        (CSV.replace("1,p", ' "BASKET" , Item\n1,p'), LONG),
+        ("a,p\na,q\nb,p\nb,q\nb,r\nbasket,item\nc,q\n", LONG | {"column_names": ["basket", "item"]}),
+        ("V1,V2,V3\np,q,\nv1, v2, v3,\np,q,r\nq,,\n", LINES),
+        ("p,q,r\n1.00,1.00,0.00\n,,\n1.00,1.00,1.00\n0.00,1.00,0.00\n", ONEHOT),
         ('"basket" "item"\n"1" 0 p\n"2" 0 q\n"3" 1 p\n"4" 1 q\n"5" 1 r\n"6" 2 q\n', LONG),
         (CSV[12:], {"header": False, "basket": "column0", "item": "column1"}),
         (CSV[12:], LONG | {"column_names": ["basket", "item"]}),
@@ -97,7 +106,26 @@ def test_text_file_is_read_as_saved(write_file, content, options):
         ("# Exported: today\nSource: till\np,q\np,q,r\nq\n", LINES, {"skip_rows": 2}),
         ("Items,\np,q\np,q,r\nq\n", LINES, {"skip_rows": 1}),
         ("one,two,three\np,q,\np,q,r\nq,,\n", LINES, {"header": True}),
-        ("1,1,0\n1,1,1\n0,1,0\n", ONEHOT, {"column_names": ["p", "q", "r"]}),
+        ("p,q,r\n1,1,0\n1,1,1\n0,1,0\nTotal,3,2\n", ONEHOT, {"skip_footer": 1}),
+        (CSV + "Total,7\n", LONG, {"skip_footer": 1}),
+        (CSV + "(6 rows)\n", LONG, {"skip_footer": 1}),
+        ("a,p\na,q\nbasket,item\nc,p\nc,q\nc,r\nd,q\n", LONG, {"skip_rows": 0}),
+        ("q\nItem 1,Item 2,Item 3\np,q,\np,q,r\n", LINES, {"skip_rows": 0}),
+        (CSV.replace("item\n", "item\nint64,string\n-,\n") + CSV[12:], LONG, {"skip_rows": 3}),
+        (
+            "basket item\n1 0 p\n2 0 q\n3 1 p\n4 1 q\n5 1 r\n6 2 q\n",
+            LONG,
+            {"column_names": ["Unnamed: 0", "basket", "item"]},
+        ),
+        (",list\n1,p,q\n2,p,q,r\n3,q\n", LINES, {"skip_rows": 1, "basket": "column0"}),
+        ("Receipt,Item1,Item2,Item3\nR7,p,q,\nR9,p,q,r\nR4,q,,\n", LINES, {"basket": ["Receipt"]}),
+        ("Item,Item.1,Item.2\np,q,\np,q,r\nq,,\n", LINES, {"columns": ["Item", "Item.1", "Item.2"]}),
+        ("id,x\n1,p、q\n2,p、q、r\n3,q\n", {"items": "x"}, {"item_separator": "、"}),
+        (
+            "x,y,z\np,q,\np,q,r\n,q,\n",
+            ONEHOT | {"header": True, "columns": ["y", "x", "z"]},
+            {"layout": "lines"},
+        ),
         ("v1,p,q\nv2,p,q,r\nv3,q\n", LINES, {"header": False, "basket": "column0"}),
         ('"p","q",NA\n"p","q","r"\n"q",NA,NA\n', LINES, {"null_values": "NA"}),
         ('"p,q"\n"p,q,r"\n"q"\n', LINES, {"item_separator": ","}),
@@ -105,7 +133,7 @@ def test_text_file_is_read_as_saved(write_file, content, options):
         ("id,x\n1,p;q\n2,p;q;r\n3,q\n", LINES | {"basket": "id"}, {"item_separator": ";"}),
         ('id,x\n1,"p,q"\n2,"p,q,r"\n3,q\n', {"basket": "id", "item": "x"}, {"item": None, "items": "x"}),
         ("p,q\np,q,r\nq\nTotal,6\n", LINES, {"skip_footer": 1}),
-        ("id,p,q,r\n7,1,1,0\n8,1,1,1\n9,0,1,0\n", ONEHOT, {"basket": "id"}),
+        ("id,p,q,r\n7,1,1,0\n8,1,1,1\n9,0,1,0\n", ONEHOT, {"basket": ["id"]}),
         ("p,q,r,\n1,1,0,\n1,1,1,\n0,1,0,note\n", ONEHOT, {"columns": ["p", "q", "r"]}),
         ("p,q,r\n1,1,NA\n1,1,1\n0,1,0\n", ONEHOT, {"null_values": ["NA"]}),
         (
@@ -125,12 +153,95 @@ def test_text_file_is_read_as_saved(write_file, content, options):
         ),
     ],
 )
-def test_ambiguous_file_is_refused_with_the_option_that_resolves_it(write_file, content, options, resolution):
+def test_ambiguous_file_is_refused_with_a_remedy_that_resolves_it(write_file, content, options, resolution):
     path = write_file("a.csv", content)
     with pytest.raises(InputError) as caught:
         mine_counts(path, **options)
-    assert all(f"`{name}`" in str(caught.value) and name in caught.value.parameters for name in resolution)
-    assert mine_counts(path, **options | resolution) == EXPECTED
+    remedy = next(remedy for remedy in caught.value.remedies if resolution.items() <= remedy.options.items())
+    assert all(f"{name}={value!r}" in str(caught.value) for name, value in remedy.options.items())
+    assert mine_counts(path, **options | remedy.options) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options", "expected_counts"),
+    [
+        (
+            "a.csv",
+            "Q1: drink,,size\n" + "cola,x,s\ntea,y,m\n" * 2,
+            CATEGORICAL | {"header": True, "null_values": ["x", "y"]},
+            [2, 4],
+        ),
+        ("a.csv", "f,north\nm,south\nm,east\n", CATEGORICAL, [2, 3]),
+        ("a.csv", "p,q\nr\nTotal\n", LINES, [2, 3]),
+        ("a.csv", "p,q\nr,NA\n", LINES, [2, 2]),
+        ("a.csv", "a,b;c\nd;e,f\n", LINES, [2, 2, 2]),
+        ("a.csv", "x\n[p]\nq\n", {"items": "x"}, [2, 2]),
+        ("a.dat", "whole milk,tea\nwhole milk\ntea\n", {}, [3, 3, 3]),
+        ("a.dat", "v1;p\nv1;q\nv2;p\nv3;q\n", {"header": False}, [3, 4]),
+    ],
+)
+def test_every_remedy_resolves_its_error_in_one_step(write_file, name, content, options, expected_counts):
+    path = write_file(name, content)
+    with pytest.raises(InputError) as caught:
+        mine_counts(path, **options)
+    basket_counts = [mine_counts(path, **options | remedy.options)[0] for remedy in caught.value.remedies]
+    assert basket_counts == expected_counts
+
+
+def test_command_writes_remedies_as_flags(write_file):
+    path = write_file("a.csv", "v1,p,q\nv2,p,q,r\nv3,q\n")
+    result = CliRunner().invoke(main, ["mine", str(path), "--min-count", "1"])
+    assert "If they are ids: --layout lines --no-header --basket column0\n" in result.stderr
+
+
+def test_files_of_one_source_share_their_line_separator(write_file):
+    paths = [write_file("a.txt", "whole milk,tea\ntea\n"), write_file("b.txt", "whole milk\n")]
+    with pytest.raises(InputError) as caught:
+        mine_counts(paths, **LINES)
+    assert count_items(paths, **caught.value.remedies[0].options) == {"whole milk": 2, "tea": 2}
+
+
+@pytest.mark.parametrize("cell", ["[Salsa, [Rice, Beans]]", 'c("p", "q")'])
+def test_list_that_no_separator_splits_has_no_such_remedy(cell):
+    with pytest.raises(InputError) as caught:
+        mine_counts(pa.table({"x": [cell]}), items="x")
+    assert "item_separator" not in caught.value.parameters
+
+
+def test_count_column_is_confirmed_on_every_row(write_file):
+    path = write_file("a.csv", "n,Item 1,Item 2\n" + "2,p,q\n1,p,\n" * 150 + "r,p,q\n")
+    with pytest.raises(InputError, match=r"'n' .* may hold items"):
+        mine_counts(path, **LINES)
+
+
+def test_lazy_baskets_are_consumed_in_order():
+    rows = csv.reader(CSV.splitlines()[1:])
+    assert (
+        mine_counts((row[1] for row in group) for _, group in groupby(rows, lambda row: row[0])) == EXPECTED
+    )
+
+
+def test_continuous_column_without_bins_causes_a_warning():
+    table = pa.table({"latency": [index / 7 for index in range(100)], "retries": [0, 1] * 50})
+    with pytest.warns(ToivonenWarning, match="number in 'latency' is .*`bins`"):
+        mine_counts(table, **CATEGORICAL)
+
+
+@pytest.mark.parametrize(
+    ("cell", "formats"),
+    [
+        ("12/31/2026 9:05", ["%m/%d/%Y %H:%M"]),
+        ("01.02.26", ["%d.%m.%y", "%m.%d.%y"]),
+        ("3-Feb-2026", ["%d-%b-%Y"]),
+    ],
+)
+def test_date_error_suggests_the_formats_that_fit(write_file, cell, formats):
+    path = write_file("a.csv", f"basket,item,day\n1,p,{cell}\n")
+    with pytest.raises(InputError) as caught:
+        mine_counts(path, where="day > '2026-01-01'", **LONG)
+    calls = re.findall(r"strptime\(.*?\)", str(caught.value))
+    assert calls == [f"strptime(\"day\", '{text}')" for text in formats]
+    assert all(count_items(path, where=f"{call} > '2026-01-01'", **LONG) == {"p": 1} for call in calls)
 
 
 @pytest.mark.parametrize(
@@ -144,20 +255,22 @@ def test_ambiguous_file_is_refused_with_the_option_that_resolves_it(write_file, 
         (CSV + '3,"p\n4,p\n', LONG, r"a\.csv, line 8: a quoted cell"),
         (CSV + '3,"p\n4,"p"\n', LONG, r"a\.csv, line 8: a quoted cell"),
         (CSV.replace("item\n", "item\n-,\n") + CSV[12:] * 2, LONG, "second header row"),
+        (CSV + "item,basket\np,3\n", LONG, "second header, with its columns reordered"),
+        ("1,1,0\n1,1,1\n0,1,0\n", ONEHOT, "header or data"),
         ("sep=;\n", LONG, "empty"),
         (CSV, LONG | {"skip_rows": 9}, "no rows after `skip_rows`"),
         ("% A comment\n@relation shop\n@data\nt,?\n", {}, "ARFF"),
         ("1 2 -1 3 -1 -2\n", LINES, "sequences"),
         ("x,y,z\na,b,c\nd,e,f\n", {}, r"(?s)'x', 'y', 'z'.*`basket` and `item`.*categorical"),
-        ("a,b;c\nd;e,f\n", LINES, "`separator`"),
+        ("a,b;c\nd;e,f\n", LINES, "separator=';'"),
         ("0,1,2\n5,1,7\n", LINES, "header or data"),
         ("31,north\n45,south\n", CATEGORICAL, "header or data"),
         ("f,north\n" + "m,south\n" * 300 + "f,east\n", CATEGORICAL, "header or data"),
-        ("Sales,May\n\nsex,drink\nf,tea\nm,tea\n", CATEGORICAL, "`skip_rows` to 2"),
-        ("sex,drink,\nf,tea,\nf,cola,note\nm,tea,\n", CATEGORICAL, "no name"),
-        ("age\n20\nNA\n40\n50\n", CATEGORICAL | {"bins": 2}, "'NA'.*`null_values`"),
-        ("age;x\n2,5;a\n3,5;b\n4,5;b\n", CATEGORICAL | {"bins": 2}, "'2,5'.*`decimal_separator`"),
-        ("x\np;q\np|q\n", {"items": "x"}, "`item_separator`"),
+        ("Sales,May\n\nsex,drink\nf,tea\nm,tea\n", CATEGORICAL, "skip_rows=2"),
+        ("sex,drink,\nf,tea,\nf,cola,note\nm,tea,\n", CATEGORICAL | {"header": True}, "no name"),
+        ("age\n20\nNA\n40\n50\n", CATEGORICAL | {"bins": 2}, "(?s)'NA'.*null_values="),
+        ("age;x\n2,5;a\n3,5;b\n4,5;b\n", CATEGORICAL | {"bins": 2}, "(?s)'2,5'.*decimal_separator=','"),
+        ("x\np;q\np|q\n", {"items": "x"}, "item_separator=';'"),
         ("x\n['p']\nq\n", {"items": "x"}, "both the list"),
         ("x\n[1 2 ... 9]\n", {"items": "x"}, "malformed list"),
         ("x\n['p' 'q\n", {"items": "x"}, "malformed list"),
@@ -207,6 +320,10 @@ def test_line_over_the_limit_is_refused(write_file):
         (CSV + "Total,6\n,\n", LONG),
         (CSV + "Sum:\n", LONG),
         ("p,q,r\n1,1,0\n1,1,1\n0,1,0\nTotal,3,1\n", ONEHOT),
+        (
+            ";p;q;r;All\na;0,5;1;0;1,5\nb;1;1,5;1;3,5\nc;0;1;0;1\nAll;1,5;3,5;1;6\n",
+            ONEHOT | {"decimal_separator": ","},
+        ),
     ],
 )
 def test_totals_row_is_skipped_with_a_warning(write_file, content, options):
@@ -272,12 +389,11 @@ def test_both_parsers_recover_the_written_rows_at_any_block_size(write_file, mon
 
 
 def test_input_options_are_resolved_and_reproduce_the_result(write_file):
-    path = write_file("a.csv", "Sales\n\nSize;Item 1;Item 2;Item 3\n2;p;q\n3;p;q;r\n1;q\nTotal;;;\n")
-    with pytest.warns(ToivonenWarning, match="totals row"):
-        resolved = mine(path, min_count=1, **LINES).input_options
-    assert describe_inference(InputOptions(**LINES), resolved) == (
-        "Read with separator ';', 2 lines skipped at the top, first row as the header, no items from 'Size', "
-        "last row skipped as totals."
+    path = write_file("a.csv", "Sales\n\nSize;Item 1;Item 2;Item 3\n2;p;q\n3;p;q;r\n1;q\n")
+    result = mine(path, min_count=1, **LINES)
+    resolved = result.input_options
+    assert result.summary.endswith(
+        " Read with separator ';', 2 lines skipped at the top, first row as the header, no items from 'Size'."
     )
     assert resolved.drop_inferred() == InputOptions(**LINES)
     assert (
@@ -293,7 +409,7 @@ def test_partitions_must_agree_on_the_item_separator():
         mine(pa.table({"x": [cell]}), items="x", min_count=1).input_options for cell in ("p", "p;q", "p,q")
     )
     assert merge_resolved_options([single, semicolon]).item_separator == ";"
-    with pytest.raises(InputError, match="`item_separator`"):
+    with pytest.raises(InputError, match="item_separator="):
         merge_resolved_options([comma, semicolon])
 
 

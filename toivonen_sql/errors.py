@@ -3,22 +3,37 @@
 import contextlib
 import importlib
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from pathlib import Path
 from types import ModuleType
+from typing import Any, NamedTuple
 
 _MAX_LISTED_VALUES = 30
 _are_warnings_suppressed = ContextVar("are_warnings_suppressed", default=False)
 
 
+class Remedy(NamedTuple):
+    """If `condition` holds, the same call with `options` added resolves an error. None unsets an option."""
+
+    condition: str
+    options: Mapping[str, Any]
+
+
 class ToivonenError(Exception):
     """An error whose message names its cause and how to resolve it."""
 
-    def __init__(self, message: str, *parameters: str) -> None:
-        super().__init__(message)
+    def __init__(self, message: str, *parameters: str, remedies: Iterable[Remedy] = ()) -> None:
+        # The message without its remedies.
+        self.problem = message
+        self.remedies = tuple(remedies)
         # The parameters that the message names. The command shows their flags.
-        self.parameters = parameters
+        self.parameters = tuple(dict.fromkeys([*parameters, *(*remedy.options for remedy in self.remedies)]))
+        super().__init__(self.render_message(_format_keywords))
+
+    def render_message(self, format_options: Callable[[Mapping[str, Any]], str]) -> str:
+        lines = (f"  {condition}: {format_options(options)}" for condition, options in self.remedies)
+        return "\n".join([self.problem, *lines])
 
 
 class OptionError(ToivonenError, ValueError):
@@ -86,6 +101,10 @@ def format_values(values: Iterable[object]) -> str:
     return ", ".join(texts[:_MAX_LISTED_VALUES]) + (
         f" and {omitted_count:,} more" if omitted_count > 0 else ""
     )
+
+
+def _format_keywords(options: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={value!r}" for name, value in options.items())
 
 
 def format_count(count: int, singular: str, plural: str | None = None) -> str:

@@ -22,7 +22,7 @@ def format_summary(data: ResultData, itemset_count: int) -> str:
         sentences.append(f"Left out {long_baskets} with more than {limit}.")
     if not (itemset_count or report.is_score):
         sentences.append(_describe_threshold(data))
-    return " ".join(filter(None, sentences))
+    return " ".join(filter(None, [*sentences, report.inference]))
 
 
 def _describe_threshold(data: ResultData) -> str | None:

@@ -7,10 +7,11 @@ import sys
 import threading
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import groupby
 from typing import Any
+lazy import shlex
 lazy import traceback
 
 import click
@@ -67,14 +68,30 @@ class BaseCommand(click.Command):
         print_status(f"Warning: {self._format_message(message)}")
 
     def _format_message(self, message: Exception | str) -> str:
-        """Append the flags of the parameters that `message` names."""
+        """Write the remedies of `message` as flags, and append those of its other parameters."""
+        names = dict.fromkeys(getattr(message, "parameters", ()))
+        if isinstance(message, ToivonenError):
+            applied_names = {*remedy.options for remedy in message.remedies}
+            names = {name: None for name in names if name not in applied_names}
+            message = message.render_message(self._format_flags)
         flags = {
             option.name: "/".join(option.opts[:1] + option.secondary_opts) for option in self._get_options()
         }
-        named_flags = [
-            flags[name] for name in dict.fromkeys(getattr(message, "parameters", ())) if name in flags
-        ]
+        named_flags = [flags[name] for name in names if name in flags]
         return f"{message}\n(On the command line: {', '.join(named_flags)})" if named_flags else str(message)
+
+    def _format_flags(self, options: Mapping[str, Any]) -> str:
+        arguments, unset_flags = [], []
+        for name, value in options.items():
+            flag = name.replace("_", "-")
+            if value is None:
+                unset_flags.append(f", without --{flag}")
+            elif isinstance(value, bool):
+                arguments.append(f"--{flag}" if value else f"--no-{flag}")
+            else:
+                for element in value if isinstance(value, list) else [value]:
+                    arguments += [f"--{flag}", "\\t" if element == "\t" else str(element)]
+        return (shlex.join(arguments) + "".join(unset_flags)).removeprefix(", ")
 
 
 class ComparisonCommand(BaseCommand):

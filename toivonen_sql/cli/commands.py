@@ -68,7 +68,8 @@ def mine(sources: Strings, **cli_options: Any) -> None:
     table = getattr(result, only)() if is_filtered else result.itemsets
     output.store_result(result, arguments.rule_options)
     output.write_table(table, result)
-    print_status(f"{len(table):,} {only}, of {result.summary}" if is_filtered else result.summary)
+    summary = _format_summary(result)
+    print_status(f"{len(table):,} {only}, of {summary}" if is_filtered else summary)
 
 
 @main.command(
@@ -98,12 +99,12 @@ def rules(sources: Strings, **cli_options: Any) -> None:
     )
     if output.is_whole_result:
         output.store_result(result, rule_options)
-        print_status(result.summary)
+        print_status(_format_summary(result))
         return
     table = result.rules(**rule_options)
     output.store_result(result, rule_options)
     output.write_table(table, result, rule_options)
-    print_status(f"{format_count(len(table), 'rule')} from {result.summary}")
+    print_status(f"{format_count(len(table), 'rule')} from {_format_summary(result)}")
 
 
 @main.command(params=select_options(toivonen_sql.read_baskets, extra=["save", "replace"]))
@@ -212,7 +213,7 @@ def score(saved: str, sources: Strings, rules: bool, **cli_options: Any) -> None
             f"Of {format_count(len(table), 'rule')}, {passing_count:,} still reach "
             f"a confidence of {100 * threshold:g}%."
         )
-    print_status(scored.summary)
+    print_status(_format_summary(scored))
 
 
 @main.command(
@@ -368,3 +369,8 @@ def macros(temporary: bool) -> None:
       duckdb shop.duckdb "FROM frequent_itemsets('sales', 'order_id', 'product', min_support := 0.01)"
     """
     ParsedArguments.parse((), {}).output.write_text(toivonen_sql.macros(temporary=temporary))
+
+
+def _format_summary(result: Result) -> str:
+    """Omit how the source was read, which the command has printed while reading it."""
+    return result.summary.removesuffix(result.report.inference or "").rstrip()

@@ -56,6 +56,7 @@ def mine_dataset(
         baskets=sum(dataset.baskets.segment_sizes),
         items=len(metadata.dictionary.items),
         rows_without_id=metadata.rows_without_id,
+        inference=metadata.inference,
         rows_without_item=metadata.rows_without_item,
         long_baskets=metadata.long_baskets,
         seed=sampling.seed,

@@ -16,6 +16,8 @@ class Report:
     rows_without_item: int
     # The baskets that `max_basket_length` left out. `baskets` does not count them.
     long_baskets: int = 0
+    # What was inferred about the source and skipped in it, as a sentence.
+    inference: str | None = field(default=None, compare=False)
     min_count: int = 1
     seed: int = 0
     # Step 1: the size of the last sample, the number of samples, and whether the last had every basket.

@@ -119,8 +119,8 @@ def explain_inherited_options(input_options: InputOptions, options: Mapping[str,
         if not names:
             raise
         notes = [_describe_inherited_option(name, values[name]) for name in names]
-        parameters = dict.fromkeys([*error.parameters, *names])
-        raise type(error)("\n".join([str(error), *notes]), *parameters) from error
+        message = "\n".join([error.problem, *notes])
+        raise type(error)(message, *error.parameters, *names, remedies=error.remedies) from error
 
 
 def _reports_missing_column(error: Exception, value: Any) -> bool:

@@ -9,12 +9,11 @@ from typing import Any, Self
 
 from toivonen_sql.errors import OptionError, format_count, format_values
 from toivonen_sql.options import to_tuple, validate_choice, validate_integer
-from toivonen_sql.sources.cell_patterns import ITEM_SEPARATORS
+from toivonen_sql.sources.cell_patterns import DECIMAL_SEPARATORS, ITEM_SEPARATORS
 from toivonen_sql.sources.conditions.syntax_tree import list_identifiers, split_alias
 from toivonen_sql.sources.table_reader import normalize_column_name
 
 LAYOUTS = ("lines", "onehot", "categorical")
-DECIMAL_SEPARATORS = (".", ",")
 # The options in which a name that is no column is a SQL expression.
 EXPRESSION_OPTIONS = ("basket", "item", "by", "attributes", "value")
 

@@ -13,7 +13,7 @@ lazy import pyarrow as pa
 lazy from pyspark import TaskContext
 
 from toivonen_sql.database.session import Session, open_session
-from toivonen_sql.errors import InputError, ResourceError, ToivonenError, summarize_error
+from toivonen_sql.errors import InputError, Remedy, ResourceError, ToivonenError, summarize_error
 from toivonen_sql.options import ResourceOptions
 from toivonen_sql.sources.table_reader import Batches
 
@@ -32,7 +32,7 @@ _ENVIRONMENT_ADVICE = (
 
 
 class TaskError(Exception):
-    """A ToivonenError as one line of JSON: its class name, its message and its parameters."""
+    """A ToivonenError as one line of JSON: its class name, its problem, its parameters and its remedies."""
 
 
 def map_partitions(session: Session, frame: DataFrame, task: Task, schema: str) -> DataFrame:
@@ -63,8 +63,9 @@ def translate_spark_errors() -> Iterator[None]:
 def _translate_error(error: Exception) -> ToivonenError:
     text = str(error)
     if match := _SERIALIZED_ERROR.search(text):
-        class_name, *arguments = json.loads(match[1])
-        return _ERROR_CLASSES.get(class_name, ToivonenError)(*arguments)
+        class_name, problem, parameters, remedies = json.loads(match[1])
+        error_class = _ERROR_CLASSES.get(class_name, ToivonenError)
+        return error_class(problem, *parameters, remedies=(Remedy(*remedy) for remedy in remedies))
     if match := _MISSING_MODULE.search(text):
         return ResourceError(f"Spark's executors cannot import {match[1] or match[2]}. {_ENVIRONMENT_ADVICE}")
     if "PYTHON_VERSION_MISMATCH" in text:
@@ -82,7 +83,8 @@ def _run_task(task: Task, resources: ResourceOptions, batches: Batches) -> Batch
         # Spark reuses a Python worker only if it has read all its input.
         deque(batches, maxlen=0)
     except ToivonenError as error:
-        raise TaskError(json.dumps([type(error).__name__, str(error), *error.parameters])) from None
+        fields = [type(error).__name__, error.problem, error.parameters, error.remedies]
+        raise TaskError(json.dumps(fields)) from None
 
 
 def _get_task_context() -> Any:

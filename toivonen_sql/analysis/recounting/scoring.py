@@ -42,6 +42,7 @@ def score(data: ResultData, source: Any, options: Mapping[str, Any]) -> ResultDa
                 data.statistics,
                 baskets=sum(comparison.dataset.baskets.segment_sizes),
                 rows_without_id=metadata.rows_without_id,
+                inference=metadata.inference,
                 rows_without_item=metadata.rows_without_item,
                 long_baskets=metadata.long_baskets,
                 is_score=True,

@@ -7,8 +7,10 @@ their zones, each is converted to its own local time wherever it is used as one.
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import product
+lazy import datetime
 
 lazy import duckdb
 lazy import pyarrow as pa
@@ -17,6 +19,7 @@ from toivonen_sql.database.failures import reraise_system_failure
 from toivonen_sql.database.session import Session
 from toivonen_sql.database.templates import quote_identifier, render_sql
 from toivonen_sql.errors import InputError, OptionError, format_values, summarize_error
+from toivonen_sql.sources.cell_patterns import is_numeric, list_number_remedies
 from toivonen_sql.sources.conditions.column_usage import ANY_DATE, UsageResolver
 from toivonen_sql.sources.conditions.syntax_tree import expand_aliases, get_span, parse_expression, walk_nodes
 from toivonen_sql.sources.input_options import InputOptions
@@ -25,6 +28,12 @@ from toivonen_sql.utilities.arrow_arrays import is_text
 
 _LOCAL_TIME_USAGES = frozenset({"clock", "time", "time text"})
 _FIXED_OFFSET = re.compile(r"(?:UTC?|GMT)?([-+])(\d\d?):?(\d\d)?")
+# The errors of sql/input/_cast_text_column.sql.
+_DATE_ERROR = re.compile(r'column (?P<column>.*?) has "(?P<cell>.*)", which .*(?P<advice>Write dates with.*)')
+_NUMBER_ERROR = re.compile(r'column .*? has "(?P<cell>.*)", which is not a number')
+_DATE_FORMATS = ("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d/%b/%Y", "%d/%b/%y", "%d/%B/%Y")
+_OTHER_DATE_FORMATS = ("%b %d, %Y", "%B %d, %Y", "%Y%m%d")
+_TIME_FORMATS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 
 
 @dataclass(frozen=True)
@@ -97,9 +106,32 @@ def translate_expression_errors(reader: TableReader, parameter: str) -> Iterator
     except duckdb.Error as error:
         reraise_system_failure(error)
         problem = summarize_error(error).removeprefix("Invalid Input Error: ")
+        if (match := _DATE_ERROR.match(problem)) and (formats := _find_date_formats(match["cell"])):
+            calls = (f"strptime({quote_identifier(match['column'])}, '{text}')" for text in formats)
+            advice = f"Read it with {' or '.join(calls)}, or write dates with the year first."
+            raise InputError(
+                f"`{parameter}` failed on {reader.name}: {problem[: match.start('advice')]}{advice}",
+                parameter,
+            ) from error
+        match = _NUMBER_ERROR.match(problem)
         raise InputError(
-            f"`{parameter}` failed on {reader.name}: {problem}", parameter, "null_values", "decimal_separator"
+            f"`{parameter}` failed on {reader.name}: {problem}",
+            parameter,
+            "null_values",
+            "decimal_separator",
+            remedies=list_number_remedies(match["cell"], ()) if match and is_numeric(match["cell"]) else (),
         ) from error
+
+
+def _find_date_formats(cell: str) -> list[str]:
+    """Return every format that fits `cell`. The day and the month of 01/02/2026 may be in either order."""
+    date_formats = (text.replace("/", separator) for text, separator in product(_DATE_FORMATS, "/.- "))
+    formats = []
+    for parts in product([*date_formats, *_OTHER_DATE_FORMATS], _TIME_FORMATS):
+        with suppress(ValueError):
+            datetime.datetime.strptime(cell, "".join(parts))
+            formats.append("".join(parts))
+    return formats
 
 
 def _render_column(

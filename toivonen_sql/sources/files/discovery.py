@@ -20,9 +20,10 @@ from toivonen_sql.sources.files.input_file import FORMATS_BY_EXTENSION, InputFil
 from toivonen_sql.sources.files.table_formats import has_local_entry, is_delta_table, reject_enclosing_table
 from toivonen_sql.sources.table_reader import translate_read_errors
 
-# Hidden files, Excel's lock files, files of the operating system, documentation and backups.
-_STRAY_FILE = re.compile(
-    r"(\.|~\$).*|desktop\.ini|thumbs\.db|(readme|license)(\..*)?|.*(\.(md|crc|pdf|html|bak|old|orig)|~)",
+# Hidden files, Excel's lock files, files of the operating system, documents and backups.
+_IGNORED_FILE_PATTERN = re.compile(
+    r"(\.|~\$).*|desktop\.ini|thumbs\.db|(readme|license)(\.(txt|rst))?"
+    r"|.*\.(md|crc|pdf|html|bak|old|orig)|.*~",
     re.IGNORECASE | re.DOTALL,
 )
 _COPY_BLOCK_SIZE = 1 << 20
@@ -45,8 +46,10 @@ def discover_files(session: Session, sources: Sequence[Any], encoding: str) -> l
     has_entry = cache(has_local_entry)
     for directory, has_parquet in sorted(directories):
         reject_enclosing_table(directory, has_parquet=has_parquet, has_entry=has_entry)
-    _validate_alike({file.format: file for file in files}, "have different formats")
-    _validate_alike({frozenset(file.partition_values): file for file in files}, "have different Hive keys")
+    _validate_uniform_property({file.format: file for file in files}, "have different formats")
+    _validate_uniform_property(
+        {frozenset(file.partition_values): file for file in files}, "have different Hive keys"
+    )
     partition_values = [file.partition_values for file in files]
     if not partition_values[0] or files[0].format != "parquet":
         return files
@@ -61,7 +64,7 @@ def is_data_file(relative_path: PurePath) -> bool:
         PurePath(name.lower()).suffixes
     )
     is_hidden = any(map(_is_hidden_directory, relative_path.parts[:-1]))
-    return not (is_marker or is_hidden or _STRAY_FILE.fullmatch(name))
+    return not (is_marker or is_hidden or _IGNORED_FILE_PATTERN.fullmatch(name))
 
 
 def parse_partition_values(relative_path: PurePath) -> frozendict[str, Any]:
@@ -114,7 +117,12 @@ def _expand_path(session: Session, source: str, encoding: str) -> list[InputFile
         paths = [*_list_directory(match, set()) for match in matches]
 
     data_paths = [path for path in paths if path.is_dir() or is_data_file(path.relative_to(root))]
-    # A glob such as *.bak names stray files on purpose.
+    if any(path.suffix == ".txt" for path in data_paths):
+        for document in filter(lambda path: path.name.lower() in ("readme.txt", "license.txt"), paths):
+            raise InputError(
+                f"{document} may be a document or data. Pass a list of the data files.", "source"
+            )
+    # A glob such as *.bak names ignored files on purpose.
     if not (paths := data_paths or [match for match in matches if match.is_file()]):
         raise InputError(f"The directory {source} contains no data files.")
     files = [
@@ -123,9 +131,11 @@ def _expand_path(session: Session, source: str, encoding: str) -> list[InputFile
     ]
     if any(file.extension in FORMATS_BY_EXTENSION for file in files):
         files = [file for file in files if file.extension != ".log"]
-    # Any file can be read as lines of text, so only its extension distinguishes a stray one.
+    # Any file can be read as lines of text, so only its extension distinguishes one that is not data.
     if path.name in ("*", "**") or any(map(Path.is_dir, matches)):
-        _validate_alike({_classify_extension(file): file for file in files}, "have different extensions")
+        _validate_uniform_property(
+            {_classify_extension(file): file for file in files}, "have different extensions"
+        )
     return files
 
 
@@ -154,12 +164,12 @@ def _classify_extension(file: InputFile) -> str:
     return file.format if file.format != "text" else re.sub(r"^\.[\d_-]+$", "", file.extension)
 
 
-def _validate_alike(files_by_property: Mapping[Any, InputFile], difference: str) -> None:
+def _validate_uniform_property(files_by_property: Mapping[Any, InputFile], difference: str) -> None:
     if len(files_by_property) > 1:
         first, second, *_ = files_by_property.values()
         raise InputError(
             f"{first.name} and {second.name} {difference}. If one is not part of the data, move it, "
-            "or pass a list of the data files. If both are, save them alike."
+            "or pass a list of the data files. If both are, convert one of them."
         )
 
 

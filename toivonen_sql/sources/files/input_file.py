@@ -130,8 +130,10 @@ class InputFile:
         return InputError(
             f"{self.name} is not {self.encoding} text. Set `encoding` to the one that it was saved in: "
             "utf-16 for Excel's Unicode text or, by the language of a file from Windows, cp1252 (Western "
-            "European), cp1250 (Central European), cp1251 (Cyrillic), gb18030 (simplified Chinese), "
-            "cp950 (traditional Chinese), cp932 (Japanese) or cp949 (Korean).",
+            "European), cp1250 (Central European), cp1251 (Cyrillic), cp1253 (Greek), cp1254 (Turkish), "
+            "gb18030 (simplified Chinese), cp950 (traditional Chinese), cp932 (Japanese) or cp949 (Korean). "
+            "Other languages: https://docs.python.org/3/library/codecs.html#standard-encodings. "
+            "A wrong encoding may give wrong letters without an error.",
             "encoding",
         )
 

@@ -28,20 +28,21 @@ class _TableFormat:
     is_lakehouse: bool = True
 
 
-_DEAD_ROWS = "whose files include deleted and replaced rows."
+_DELETED_ROWS_MESSAGE = "whose files include deleted and replaced rows."
 _TABLE_FORMATS = (
     _TableFormat(
         "_delta_log",
-        f"a Delta table, {_DEAD_ROWS} Pass the table's own local directory, or on Spark the DataFrame of "
-        "spark.read.format('delta').load(path).",
+        f"a Delta table, {_DELETED_ROWS_MESSAGE} Pass the table's own local directory, or on Spark "
+        "the DataFrame of spark.read.format('delta').load(path).",
     ),
     _TableFormat(
         "metadata/*.metadata.json*",
-        f"an Iceberg table, {_DEAD_ROWS} Load it with pyiceberg and pass "
+        f"an Iceberg table, {_DELETED_ROWS_MESSAGE} Load it with pyiceberg and pass "
         "table.scan().to_arrow_batch_reader(), or pass its Spark DataFrame.",
     ),
     _TableFormat(
-        ".hoodie", f"a Hudi table, {_DEAD_ROWS} Pass the DataFrame of spark.read.format('hudi').load(path)."
+        ".hoodie",
+        f"a Hudi table, {_DELETED_ROWS_MESSAGE} Pass the DataFrame of spark.read.format('hudi').load(path).",
     ),
     _TableFormat(
         "_spark_metadata",

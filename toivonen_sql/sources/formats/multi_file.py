@@ -9,7 +9,7 @@ lazy import datetime
 lazy import pyarrow as pa
 
 from toivonen_sql.database.session import Session
-from toivonen_sql.errors import InputError
+from toivonen_sql.errors import InputError, Remedy
 from toivonen_sql.sources.column_types import (
     cast_column,
     coalesce_small_batches,
@@ -30,6 +30,7 @@ from toivonen_sql.sources.table_reader import (
     chain_scans,
     normalize_column_name,
 )
+from toivonen_sql.sources.text.csv_parser import WHITESPACE
 from toivonen_sql.sources.text.text_reader import open_text_file
 from toivonen_sql.utilities.arrow_arrays import build_string_array
 
@@ -51,6 +52,7 @@ def open_files(
     if schema is None and len(files) == 1 and not files[0].partition_values:
         reader = readers[files[0]]
     else:
+        _check_line_separators(readers)
         reader = _concatenate_files(session, readers, input_options, schema)
 
     def scan_batches(request: ScanRequest) -> Batches:
@@ -78,6 +80,23 @@ def _open_file(session: Session, file: InputFile, input_options: InputOptions) -
         case "excel":
             return open_workbook(session, file, input_options)
     return open_text_file(session, file, input_options)
+
+
+def _check_line_separators(readers: dict[InputFile, TableReader]) -> None:
+    """A file of single items has no separator, and its spaces would split the names in it."""
+    names_by_separator = {
+        reader.inferred_options.get("separator"): file.name
+        for file, reader in readers.items()
+        if reader.inferred_options.get("layout") == "lines"
+    }
+    if (name := names_by_separator.pop(WHITESPACE, None)) and names_by_separator:
+        separator, other_name = names_by_separator.popitem()
+        raise InputError(
+            f"{other_name} separates its items with {separator!r}, which {name} does not contain.",
+            remedies=[
+                Remedy("If all files have that separator", {"layout": "lines", "separator": separator})
+            ],
+        )
 
 
 def _remove_partition_keys(input_options: InputOptions, file: InputFile) -> InputOptions:

@@ -4,7 +4,7 @@ import os
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import accumulate, batched, chain, count
+from itertools import accumulate, chain, count, islice
 from typing import Any
 lazy import datetime
 
@@ -27,8 +27,12 @@ _BASKETS_PER_STEP = 128
 def stream_baskets(baskets: Iterable[Any]) -> Batches:
     lists: list[list[Any]] = []
     item_count = 0
-    for step in batched(baskets, _BASKETS_PER_STEP, strict=False):
-        step_lists = [basket if type(basket) is list else _to_list(basket) for basket in step]
+    remaining = iter(baskets)
+    # Each basket is consumed before the next is taken, which invalidates a group of itertools.groupby.
+    while step_lists := [
+        basket if type(basket) is list else _to_list(basket)
+        for basket in islice(remaining, _BASKETS_PER_STEP)
+    ]:
         lists += step_lists
         item_count += sum(map(len, step_lists))
         if item_count >= _MAX_BATCH_ITEMS or len(lists) >= WIDE_BATCH_ROWS:

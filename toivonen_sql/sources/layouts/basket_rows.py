@@ -17,10 +17,9 @@ from toivonen_sql.sources.conditions.expression_columns import (
 )
 from toivonen_sql.sources.conditions.predicate import scan_matching_rows
 from toivonen_sql.sources.input_options import InputOptions
-from toivonen_sql.sources.layouts import checks as layout_checks
-from toivonen_sql.sources.layouts import wide_tables as wide_layouts
+from toivonen_sql.sources.layouts import checks, wide_tables
 from toivonen_sql.sources.layouts.discretization import parse_numbers, resolve_bin_edges
-from toivonen_sql.sources.layouts.inference import find_unnamed_columns, resolve_columns, resolve_layout
+from toivonen_sql.sources.layouts.inference import find_omitted_columns, resolve_columns, resolve_layout
 from toivonen_sql.sources.layouts.item_lists import ItemListParser, merge_item_separators, split_list_elements
 from toivonen_sql.sources.table_reader import (
     LINES_COLUMN,
@@ -58,7 +57,9 @@ class BasketRowStream:
         self._session = session
         self._reader = reader
         self._options = options = resolve_layout(session, reader, options)
-        self._list_parser = ItemListParser(session, options.items or "", options.item_separator)
+        self._list_parser = ItemListParser(
+            session, options.items or "", options.item_separator, options.null_values
+        )
         columns = list_source_columns(session, reader, options)
         batches = scan_rows(
             session, reader, columns, options, numbers_rows=numbers_rows and not options.basket
@@ -85,22 +86,27 @@ class BasketRowStream:
         options, name = self._options, self._reader.name
         if options.items:
             batches = map(self._check_item_lists, batches)
-        if unnamed_columns := find_unnamed_columns(self._session, self._reader, options):
-            batches = layout_checks.check_blank_columns(name, batches, unnamed_columns)
+        if omitted_columns := find_omitted_columns(self._session, self._reader, options):
+            batches = checks.check_derived_columns(name, batches, omitted_columns, options)
         if options.layout == "onehot" and "columns" in options.inferred:
-            batches = layout_checks.check_no_id_column(name, batches, options.columns)
+            batches = checks.check_no_id_column(name, batches, options)
         if options.item and not options.value:
             batches = map(self._convert_batch, batches)
         else:
             batches = map_in_parallel(self._convert_batch, batches, self._session.thread_count)
         is_text_lines = options.layout == "lines" and self._reader.untyped
         if is_text_lines and not options.null_values:
-            batches = layout_checks.check_no_missing_padding(name, batches)
+            batches = checks.check_no_missing_padding(name, batches)
         has_given_separator = options.item_separator or (
             options.separator and "separator" not in options.inferred
         )
-        if options.item or (is_text_lines and not has_given_separator):
-            batches = layout_checks.check_no_delimited_items(name, batches, options.item)
+        has_text_items = options.items and not is_list(self._reader.get_field(options.items).type)
+        if (
+            options.item
+            or (has_text_items and not options.item_separator)
+            or (is_text_lines and not has_given_separator)
+        ):
+            batches = checks.check_no_delimited_items(name, batches, options)
         return batches
 
     def _check_item_lists(self, batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -152,10 +158,10 @@ class BasketRowStream:
         cells = batch.select(list(options.columns))
         # A sparse matrix arrives as lists of the items that are present.
         if options.layout == "onehot" and not (options.columns == (LINES_COLUMN,) and is_list(cells[0].type)):
-            return wide_layouts.build_onehot_baskets(options, cells)
+            return wide_tables.build_onehot_baskets(options, cells)
         if options.layout == "categorical":
-            return wide_layouts.build_categorical_baskets(self._session, options, cells)
-        baskets = wide_layouts.build_cell_baskets(cells)
+            return wide_tables.build_categorical_baskets(self._session, options, cells)
+        baskets = wide_tables.build_cell_baskets(cells)
         if options.item_separator:
             return _replace_null_values(split_list_elements(baskets, options.item_separator), options)
         return baskets
@@ -198,7 +204,7 @@ def join_labels(batch: pa.RecordBatch, names: Sequence[str]) -> pa.Array:
 
 def list_source_columns(session: Session, reader: TableReader, options: InputOptions) -> list[str]:
     """Return the columns that the resolved `options` read or compute, but not those inside expressions."""
-    return list(dict.fromkeys([*options.named_columns, *find_unnamed_columns(session, reader, options)]))
+    return list(dict.fromkeys([*options.named_columns, *find_omitted_columns(session, reader, options)]))
 
 
 def scan_rows(

@@ -1,18 +1,16 @@
 """Checks the scanned rows for evidence that the layout is not the one that the options state."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
 
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
-from toivonen_sql.errors import InputError
-from toivonen_sql.sources.cell_patterns import (
-    ID_NAME,
-    MISSING_MARKS,
-    find_item_separator,
-    is_mark,
-    parse_onehot_cell,
-)
+from toivonen_sql.errors import InputError, Remedy
+from toivonen_sql.sources.cell_patterns import ITEM_SEPARATORS, NULL_TOKENS, find_item_separator, may_be_ids
+from toivonen_sql.sources.input_options import InputOptions
+from toivonen_sql.sources.layouts.derived_columns import build_column_error, is_derived_column
 from toivonen_sql.sources.layouts.item_lists import are_list_literals
 from toivonen_sql.sources.table_reader import Batches
 from toivonen_sql.utilities.arrow_arrays import (
@@ -27,40 +25,33 @@ from toivonen_sql.utilities.arrow_arrays import (
 
 _EXAMINED_ROW_COUNT = 1000
 _EXAMINED_ID_COUNT = 1 << 16
-_MIN_DISTINCT_ID_COUNT = 10
 
 
-def check_no_id_column(source_name: str, batches: Batches, names: Iterable[str]) -> Batches:
+def check_no_id_column(source_name: str, batches: Batches, options: InputOptions) -> Batches:
     """Refuse a one-hot column whose first rows look like ids: as a quantity it would be in every basket."""
     for batch_index, batch in enumerate(batches):
-        for name in () if batch_index else names:
-            if not pa.types.is_boolean((column := batch[name]).type) and _has_ids(
-                name, column[:_EXAMINED_ROW_COUNT]
-            ):
-                raise InputError(
-                    f"Column {name!r} of {source_name} looks like an id, not an item. "
-                    "Name it in `basket`, or list the item columns in `columns`.",
-                    "basket",
-                    "columns",
+        for name in () if batch_index else options.columns:
+            if _may_have_ids(name, batch[name][:_EXAMINED_ROW_COUNT]):
+                raise build_column_error(
+                    source_name, name, "may be an id or an item", options.columns, options
                 )
         yield batch
 
 
-def check_blank_columns(source_name: str, batches: Batches, names: Iterable[str]) -> Batches:
+def check_derived_columns(
+    source_name: str, batches: Batches, names: Sequence[str], options: InputOptions
+) -> Batches:
+    """Confirm on every row that the columns which inference left out hold no data."""
     for batch in batches:
         for name in names:
-            if any(cell is not None and str(cell).strip() for cell in pc.unique(batch[name]).to_pylist()):
-                raise InputError(
-                    f"A column of {source_name} has values but no name ({name!r}). "
-                    "Name it in the header, or list the columns to mine in `columns`.",
-                    "columns",
-                )
+            if not is_derived_column(batch, name, options.columns, options):
+                raise build_column_error(source_name, name, "may hold items", options.columns, options)
         yield batch
 
 
 def check_no_missing_padding(source_name: str, batches: Batches) -> Batches:
     """Refuse rows of equal length that end in a text such as NA, which R writes to pad short rows."""
-    marks = build_string_array(MISSING_MARKS)
+    null_tokens = build_string_array(NULL_TOKENS)
     for batch in batches:
         offsets, cells = split_list_array(batch["items"])
         min_length, max_length = pc.min_max(pc.list_value_length(batch["items"])).as_py().values()
@@ -69,17 +60,20 @@ def check_no_missing_padding(source_name: str, batches: Batches) -> Batches:
                 cells.take(pa.arange(max_length - 1, offsets[-1].as_py(), max_length))
             )
             if is_text(last_cells.type) and len(
-                matches := last_cells.filter(pc.is_in(pc.utf8_trim_whitespace(last_cells), marks))
+                matches := last_cells.filter(pc.is_in(pc.utf8_trim_whitespace(last_cells), null_tokens))
             ):
+                token = matches[0].as_py().strip()
                 raise InputError(
-                    f"Rows of {source_name} end in {(mark := matches[0].as_py().strip())!r}, which may be "
-                    f"padding or an item. Set `null_values` to {mark!r} to ignore it, or to '' to keep it.",
-                    "null_values",
+                    f"Rows of {source_name} end in {token!r}.",
+                    remedies=[
+                        Remedy("If it pads short rows", {"null_values": token}),
+                        Remedy("If it is an item", {"null_values": ""}),
+                    ],
                 )
         yield batch
 
 
-def check_no_delimited_items(source_name: str, batches: Batches, item_column: str | None) -> Batches:
+def check_no_delimited_items(source_name: str, batches: Batches, options: InputOptions) -> Batches:
     """Refuse a source in which every basket has one item, and those items split like baskets."""
     cells: set[str] | None = set()
     for batch in batches:
@@ -89,37 +83,41 @@ def check_no_delimited_items(source_name: str, batches: Batches, item_column: st
             if cells is not None and len(cells) < _EXAMINED_ROW_COUNT:
                 cells.update(pc.unique(items).drop_null()[:_EXAMINED_ROW_COUNT].to_pylist())
         yield batch
-    if cells and (are_list_literals(cells) or find_item_separator(list(cells))):
-        advice = (
-            f"Pass {item_column!r} as `items` instead of `item`" if item_column else "Set `item_separator`"
-        )
+    if not cells:
+        return
+    counts = Counter(character for cell in cells for character in cell if not character.isalnum())
+    # A space often follows a separator, so it is the last candidate.
+    others = sorted(counts, key=lambda character: (character.isspace(), -counts[character], character))
+    is_literal = are_list_literals(cells)
+    separator = find_item_separator(cells, [*ITEM_SEPARATORS, *(() if options.item else others)])
+    if is_literal or separator:
+        layout: dict[str, Any] = {"item": None, "items": options.item} if options.item else {}
+        if options.layout:
+            layout = {"layout": options.layout}
+        if is_literal and options.layout:
+            remedy = {"layout": None, "header": False, "items": "column0"}
+        else:
+            remedy = layout | ({} if is_literal else {"item_separator": separator})
+        unused_separator = next(text for text in ("|", ";", "\t", "\x1f") if text not in counts)
         raise InputError(
-            f"Every basket of {source_name} has one item, such as {max(sorted(cells), key=len)[:80]!r}, "
-            f"which looks like a whole basket. {advice}. To keep each cell whole, use an `item_separator` "
-            "that none contains.",
-            "item",
-            "items",
-            "item_separator",
+            f"Every basket of {source_name} has one item, such as {max(sorted(cells), key=len)[:80]!r}.",
+            remedies=[
+                Remedy("If that is a whole basket", remedy),
+                Remedy("If it is one item", layout | {"item_separator": unused_separator}),
+            ],
         )
 
 
-def _has_ids(name: str, column: pa.Array) -> bool:
-    column = canonicalize_array(column)
-    if not (is_number(column.type) or is_text(column.type)):
+def _may_have_ids(name: str, column: pa.Array) -> bool:
+    if pa.types.is_boolean(column.type) or pa.types.is_nested(column.type):
         return False
-    values = pc.unique(column).to_pylist()
-    if len(values) < min(len(column), 5) and not ID_NAME.fullmatch(name):
+    if not (is_number((column := canonicalize_array(column)).type) or is_text(column.type)):
         return False
-    cells = ["" if cell is None else str(cell) for cell in column.to_pylist()]
-    flags = [parse_onehot_cell(cell) for cell in cells]
-    cells = [cell.strip().removesuffix(".0") for cell in cells]
-    if all(map(is_mark, cells)):
+    # Most columns have only 0 and 1, and are ruled out without converting their rows.
+    if {str(value) for value in pc.unique(column).drop_null().to_pylist()} <= {"", "0", "1", "0.0", "1.0"}:
         return False
-    is_counter = len(cells) > 4 and set(cells) in (
-        {str(start + i) for i in range(len(cells))} for start in (0, 1)
-    )
-    is_named_id = ID_NAME.fullmatch(name) and flags.count(False) <= 1 + len(cells) // 10
-    return bool(is_counter or is_named_id or len(values) == len(cells) >= _MIN_DISTINCT_ID_COUNT)
+    cells = column.cast(pa.string()).to_pylist()
+    return may_be_ids(name, [(cell or "").strip().removesuffix(".0") for cell in cells])
 
 
 def _get_single_items(batch: pa.RecordBatch) -> pa.StringArray | None:

@@ -1,6 +1,5 @@
 """Reads numbers from columns of any type, and cuts them into named ranges for `bins`."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
@@ -11,7 +10,7 @@ lazy import pyarrow.compute as pc
 
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import InputError, OptionError
-from toivonen_sql.sources.cell_patterns import MISSING_MARKS
+from toivonen_sql.sources.cell_patterns import NULL_TOKENS, is_numeric, list_number_remedies
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.sources.table_reader import TableReader
 from toivonen_sql.utilities.arrow_arrays import (
@@ -23,7 +22,6 @@ from toivonen_sql.utilities.arrow_arrays import (
     is_text,
 )
 
-_LOCAL_NUMBER = re.compile(r"[-+]?\d[\d.]*,[\d,.]*\d")
 _MAX_EXAMINED_TEXTS = 100
 _MIN_EDGE_DIGITS = 4
 _MAX_EDGE_DIGITS = 15
@@ -63,10 +61,8 @@ def resolve_bin_edges(
 
     for name, column_texts in texts.items():
         # A column of mostly numbers, or of numbers in another notation, is not a column of categories.
-        has_commas = any(map(_LOCAL_NUMBER.fullmatch, column_texts))
-        has_words = not all(
-            text.strip() in MISSING_MARKS or _LOCAL_NUMBER.fullmatch(text) for text in column_texts
-        )
+        has_commas = any(map(is_numeric, column_texts))
+        has_words = not all(text.strip() in NULL_TOKENS or is_numeric(text) for text in column_texts)
         if (
             is_per_column
             or number_counts[name] > text_counts[name]
@@ -162,12 +158,9 @@ def _try_parse_numbers(
 
 
 def _build_number_error(name: str, text: str, options: InputOptions) -> InputError:
-    return InputError(
-        f"Column {name!r} has {text[:80]!r}, which is not a number. List missing values in `null_values`, "
-        "and set `decimal_separator` for numbers such as 2,50 or 1,000."
-        + " If the column has categories, name only the other columns in `bins`."
-        * bool(options.bins),
-        "null_values",
-        "decimal_separator",
-        *["bins"] * bool(options.bins),
-    )
+    problem = f"Column {name!r} has {text[:80]!r}, which is not a number."
+    remedies = list_number_remedies(text, options.null_values)
+    if not options.bins:
+        return InputError(problem, remedies=remedies)
+    advice = "If the column has categories, name only the other columns in `bins`."
+    return InputError(f"{problem} {advice}", "bins", remedies=remedies)

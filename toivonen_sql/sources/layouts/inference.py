@@ -1,23 +1,22 @@
 """Resolves a source's layout and its item columns from the options, the schema and the first rows."""
 
-import math
 from dataclasses import replace
 from typing import Any
 
 lazy import pyarrow as pa
 
 from toivonen_sql.database.session import Session
-from toivonen_sql.errors import InputError, format_values
+from toivonen_sql.errors import InputError, emit_warning, format_values
 from toivonen_sql.options import to_tuple
 from toivonen_sql.sources.cell_patterns import (
-    ID_NAME,
     ITEM_NAME_PREFIXES,
-    MARGIN_LABEL,
+    NULL_TOKENS,
     POSITION_NAME_PREFIXES,
+    TOTAL_LABEL,
     UNNAMED_COLUMN,
     find_numbered_names,
-    has_digit,
-    is_mark,
+    is_boolean_token,
+    is_numeric,
 )
 from toivonen_sql.sources.conditions.expression_columns import (
     list_expression_columns,
@@ -25,11 +24,14 @@ from toivonen_sql.sources.conditions.expression_columns import (
     resolve_expressions,
 )
 from toivonen_sql.sources.input_options import EXPRESSION_OPTIONS, InputOptions
+from toivonen_sql.sources.layouts.derived_columns import build_column_error, is_derived_column
 from toivonen_sql.sources.layouts.item_lists import are_list_literals
 from toivonen_sql.sources.table_reader import LINES_COLUMN, TableReader, normalize_column_name
 from toivonen_sql.utilities.arrow_arrays import is_list, is_text
 
 _ONEHOT_VOCABULARIES = ({"0", "1", "true", "false"}, {"t", "?"})
+# A categorical column with more distinct numbers among its first rows is probably a measurement.
+_MAX_NUMERIC_CATEGORIES = 50
 _NO_HEADER_ADVICE = (
     "If the first row is data, set `header` to false, or name the columns with `column_names`."
 )
@@ -44,16 +46,19 @@ def resolve_layout(session: Session, reader: TableReader, options: InputOptions)
         options = replace(options, **_infer_layout(session, reader, options))
     if options.layout and not options.columns:
         options = options.with_inferred(columns=_select_item_columns(session, reader, options))
+    if options.layout == "categorical" and not isinstance(options.bins, int):
+        _warn_of_continuous_columns(
+            reader, [name for name in options.columns if name not in (options.bins or ())]
+        )
     return options
 
 
-def find_unnamed_columns(session: Session, reader: TableReader, options: InputOptions) -> list[str]:
-    """Return the columns that were left out for lack of a name, apart from an index. They must be blank."""
-    if "columns" not in options.inferred or options.layout == "lines":
+def find_omitted_columns(session: Session, reader: TableReader, options: InputOptions) -> list[str]:
+    """Return the columns that inference left out, apart from an index. The scan must confirm each."""
+    if "columns" not in options.inferred:
         return []
-    return [
-        name for name in _list_non_key_columns(session, reader, options) if UNNAMED_COLUMN.fullmatch(name)
-    ]
+    used_names = {*options.named_columns}
+    return [name for name in _list_non_key_columns(session, reader, options) if name not in used_names]
 
 
 def resolve_columns(session: Session, reader: TableReader, options: InputOptions) -> InputOptions:
@@ -69,6 +74,12 @@ def resolve_columns(session: Session, reader: TableReader, options: InputOptions
             )
             names[option] = tuple(columns) if isinstance(value, tuple) else next(iter(columns), None)
     except InputError as error:
+        for name in options.named_columns:
+            if not reader.has_column(name) and any(
+                f"/{name}=" in path.as_posix() for path in reader.input_files
+            ):
+                advice = f"To read {name!r} from the directory names, pass the directory, or quote the glob."
+                raise InputError(f"{error} {advice}", "source") from None
         if "header" not in options.inferred or any(map(reader.has_column, options.named_columns)):
             raise
         raise InputError(f"{error} {_NO_HEADER_ADVICE}", "header", "column_names") from None
@@ -115,7 +126,7 @@ def _infer_layout(session: Session, reader: TableReader, options: InputOptions) 
     if prefix in ITEM_NAME_PREFIXES and (cells := _get_head_cells(reader, item_names[-1])):
         first_cells = _get_head_cells(reader, item_names[0])
         is_padded = all(first_cells) and not all(cells)
-        if is_padded and not any(is_mark(str(cell)) for cell in first_cells):
+        if is_padded and not any(is_boolean_token(str(cell)) for cell in first_cells):
             return {"layout": "lines"}
     raise InputError(
         f"{reader.name} has more than one possible layout. Its columns are "
@@ -141,52 +152,52 @@ def _is_onehot_column(reader: TableReader, name: str) -> bool:
 
 
 def _select_item_columns(session: Session, reader: TableReader, options: InputOptions) -> tuple[str, ...]:
-    names = _list_non_key_columns(session, reader, options)
-    prefix, item_names = find_numbered_names(names) if options.layout == "lines" else (None, [])
-    if prefix in POSITION_NAME_PREFIXES:
-        other_names = set(names).difference(item_names)
-        for name in filter(other_names.__contains__, names):
-            cells = [str(cell) for cell in _get_head_cells(reader, name) if cell not in (None, "")]
-            if not (
-                ID_NAME.fullmatch(name)
-                or UNNAMED_COLUMN.fullmatch(name)
-                or (cells and all(map(has_digit, cells)))
-            ):
-                raise InputError(
-                    f"Column {name!r} of {reader.name} may or may not hold items, as {item_names[0]!r} does. "
-                    "Name it in `basket` if it is an id, or list the item columns in `columns`.",
-                    "basket",
-                    "columns",
-                )
-        # A row that is longer than the header has its other items in unnamed columns.
-        names = [name for name in names if name not in other_names or UNNAMED_COLUMN.fullmatch(name)]
-    elif options.layout != "lines":
+    """Leave out the columns that are derived in the first rows."""
+    names, head = _list_non_key_columns(session, reader, options), reader.head
+    if options.layout != "lines":
         names = [name for name in names if not UNNAMED_COLUMN.fullmatch(name)]
-    if options.layout == "onehot" and _has_totals_column(reader, names):
-        if not reader.untyped:
+    names = list(map(reader.resolve_column, names))
+    prefix, series = find_numbered_names(names) if options.layout == "lines" else (None, [])
+
+    def is_derived(name: str, item_names: list[str]) -> bool:
+        has_rows = head is not None and len(head) and {name, *item_names} <= {*head.column_names}
+        return bool(has_rows) and is_derived_column(head, name, item_names, options)
+
+    if prefix in POSITION_NAME_PREFIXES:
+        # A row that is longer than the header has its other items in unnamed columns.
+        item_names = [name for name in names if name in series or UNNAMED_COLUMN.fullmatch(name)]
+        for name in names:
+            if name not in item_names and _get_head_cells(reader, name) and not is_derived(name, item_names):
+                problem = f"may or may not hold items, as {series[0]!r} does"
+                raise build_column_error(reader.name, name, problem, item_names, options)
+        names = item_names
+    elif options.layout == "onehot" and len(names) > 2 and TOTAL_LABEL.fullmatch(names[-1].strip()):
+        has_totals = is_derived(names[-1], names[:-1])
+        if has_totals and not reader.untyped:
             raise InputError(
                 f"Column {names[-1]!r} of {reader.name} has the totals of its rows. Remove it and any row of "
                 "totals, or list the item columns in `columns`.",
                 "columns",
             )
-        names.pop()
+        names = names[:-1] if has_totals else names
     if not names:
         raise InputError(
             f"{reader.name} has no column left for items among {format_values(reader.column_names)}."
         )
-    return tuple(map(reader.resolve_column, names))
+    return tuple(names)
 
 
-def _has_totals_column(reader: TableReader, names: list[str]) -> bool:
-    """Return whether the last of `names` is the margin of a pivot table, by its name and its values."""
-    if len(names) < 3 or not MARGIN_LABEL.fullmatch(names[-1].strip()):
-        return False
-    try:
-        columns = [[float(cell or 0) for cell in _get_head_cells(reader, name)] for name in names]
-    except ValueError, TypeError:
-        return False
-    rows = list(zip(*columns, strict=False))
-    return any(map(max, rows)) and all(math.isclose(sum(cells), total) for *cells, total in rows)
+def _warn_of_continuous_columns(reader: TableReader, names: list[str]) -> None:
+    def is_continuous(name: str) -> bool:
+        cells = {str(cell) for cell in set(_get_head_cells(reader, name)) if cell is not None}
+        return len(cells) > _MAX_NUMERIC_CATEGORIES and all(map(is_numeric, cells - NULL_TOKENS - {""}))
+
+    if continuous_names := list(filter(is_continuous, names)):
+        emit_warning(
+            f"Each distinct number in {format_values(continuous_names)} is an item of its own, so few are "
+            "frequent. To cut the numbers into ranges, set `bins`, such as to 4.",
+            "bins",
+        )
 
 
 def _get_head_cells(reader: TableReader, name: str) -> list[Any]:

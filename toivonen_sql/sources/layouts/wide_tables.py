@@ -7,8 +7,8 @@ lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
 from toivonen_sql.database.session import Session
-from toivonen_sql.errors import InputError, format_values
-from toivonen_sql.sources.cell_patterns import parse_onehot_cell
+from toivonen_sql.errors import InputError, Remedy, format_values
+from toivonen_sql.sources.cell_patterns import is_numeric, list_number_remedies, parse_onehot_cell
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.sources.layouts.discretization import format_ranges, parse_numbers
 from toivonen_sql.utilities.arrow_arrays import (
@@ -104,14 +104,19 @@ def _compute_presence(
         if None in cell_flags:
             cell = cells[cell_flags.index(None)]
             name = next(names[index] for index, text in texts.items() if cell in text.to_pylist())
+            remedies = list_number_remedies(cell, options.null_values)
+            if not is_numeric(cell):
+                remedies += [
+                    Remedy("If the column is an id", {"basket": [*options.basket, name]}),
+                    Remedy(
+                        "If each cell names an item", {"layout": "lines", "header": True, "columns": names}
+                    ),
+                ]
             raise InputError(
                 f"Column {name!r} has {cell[:80]!r}, but a one-hot cell must be a number, true, false or "
-                "blank. If the column is an id, name it in `basket`. Otherwise list the item columns in "
-                "`columns`, list missing values in `null_values`, or set `decimal_separator`.",
-                "basket",
+                "blank. To leave out a column, list the others in `columns`.",
                 "columns",
-                "null_values",
-                "decimal_separator",
+                remedies=remedies,
             )
         is_present = build_integer_array(map(bool, cell_flags)).cast(pa.bool_()).take(encoded.indices)
         row_count = len(columns[0])

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 
-from toivonen_sql.errors import InputError
-from toivonen_sql.sources.cell_patterns import ITEM_SEPARATORS, find_item_separator
+from toivonen_sql.errors import InputError, Remedy
 from toivonen_sql.sources.files.input_file import InputFile
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.sources.table_reader import EmptyFileError
 from toivonen_sql.sources.text.csv_parser import WHITESPACE, read_blocks, read_records
 from toivonen_sql.sources.text.header_inference import (
     Rows,
+    compute_modal_column_count,
     count_named_columns,
     find_header_index,
-    find_usual_width,
+    is_ragged,
 )
 
 _SEPARATORS = ",\t;|"
@@ -108,13 +108,15 @@ def resolve_separator(sample: TextSample, options: InputOptions) -> tuple[str, b
     ):
         return _detect_line_separator(sample, options), True
     text = "".join(sample.lines)
-    candidates = [mark for mark in _SEPARATORS + WHITESPACE * has_names if mark == "," or mark in text]
+    candidates = [",", *(candidate for candidate in _SEPARATORS[1:] if candidate in text)]
+    if has_names and WHITESPACE in text:
+        candidates.append(WHITESPACE)
     separator = sample.separator or max(candidates, key=partial(_score_table_separator, sample, options))
     if is_unspecified:
         cells = sample.parse_rows(separator).cells
-        if _is_ragged(cells) or find_usual_width(cells) == 1:
+        if is_ragged(cells) or compute_modal_column_count(cells) == 1:
             line_separator = _detect_line_separator(sample, options)
-            if _is_ragged(sample.parse_rows(line_separator).cells):
+            if is_ragged(sample.parse_rows(line_separator).cells):
                 return line_separator, True
     return separator, False
 
@@ -130,8 +132,8 @@ def _score_table_separator(sample: TextSample, options: InputOptions, separator:
     first_row = cells[find_header_index(cells, options)]
     named_count = count_named_columns(first_row, options)
     if options.column_names:
-        named_count = len(first_row) == len(options.column_names)
-    is_table = len(first_row) > 1 and find_usual_width(cells) > 1 and separator != WHITESPACE
+        named_count = len(options.column_names) in (len(first_row), compute_modal_column_count(cells))
+    is_table = len(first_row) > 1 and compute_modal_column_count(cells) > 1 and separator != WHITESPACE
     return named_count, is_table, sum(len(row) == len(first_row) for row in cells), len(first_row)
 
 
@@ -142,65 +144,47 @@ def _detect_line_separator(sample: TextSample, options: InputOptions) -> str:
     file = sample.file
     if sample.spmf_labels is not None:
         return WHITESPACE
-    line_counts, line_count, quoted_separators = _count_separators(sample)
+    line_counts, line_count = _count_separators(sample)
     if options.item_separator:
         del line_counts[options.item_separator]
     (best, best_count), (second, second_count) = line_counts.most_common(2)
-    numeric_lines = [line for line in sample.lines if re.fullmatch(r"[\d\s]*", line)]
-    is_numeric = (
-        len(numeric_lines) >= 0.9 * len(sample.lines) and WHITESPACE in "".join(numeric_lines).strip()
-    )
     if options.item_separator and not best_count:
         return "\t" if options.item_separator == "," else ","
-    if (is_numeric or file.extension == ".dat") and (best == "\t" or best_count <= line_count // 2):
+    numeric_lines = [line for line in sample.lines if re.fullmatch(r"[\d\s]*", line)]
+    if len(numeric_lines) >= 0.9 * len(sample.lines) and WHITESPACE in "".join(numeric_lines).strip():
         return WHITESPACE
     if not best_count:
-        cells = [row[0] for row in sample.parse_rows(",").cells if row]
-        if not quoted_separators and file.extension not in (".csv", ".tsv"):
-            return WHITESPACE
-        if mark := min(quoted_separators, default=None) or find_item_separator(cells, WHITESPACE):
-            raise InputError(
-                f"Each line of {file.name} is one cell, and some contain {mark!r}. If that separates "
-                f"items, set `item_separator` to {mark!r}. If each cell is one item, set `separator` to ','.",
-                "item_separator",
-                "separator",
-            )
-        return ","
+        return "," if file.extension in (".csv", ".tsv") else WHITESPACE
+    # A .dat file is usually separated by spaces.
+    if file.extension == ".dat" and (best == "\t" or best_count <= line_count // 2):
+        second, second_count = WHITESPACE, sum(WHITESPACE in line.strip() for line in sample.lines)
+        best_count = min(best_count, second_count)
     # Names often have commas, but rarely tabs.
-    if line_counts["\t"] >= (1 if file.extension == ".tsv" else best_count):
+    elif line_counts["\t"] >= (1 if file.extension == ".tsv" else best_count):
         return "\t"
-    if second_count >= 0.2 * best_count:
+    if second_count and second_count >= 0.2 * best_count:
         raise InputError(
-            f"{file.name} has {best!r} on {best_count:,} lines and {second!r} on {second_count:,}. "
-            "Set `separator` to the one between cells and, if a cell has several items, `item_separator`.",
-            "separator",
-            "item_separator",
+            f"{file.name} has both {best!r} and {second!r} on many lines.",
+            remedies=[
+                Remedy(f"If only {best!r} separates items", {"layout": "lines", "separator": best}),
+                Remedy(f"If only {second!r} does", {"layout": "lines", "separator": second}),
+                Remedy("If both do", {"layout": "lines", "separator": best, "item_separator": second}),
+            ],
         )
     return best
 
 
-def _count_separators(sample: TextSample) -> tuple[Counter[str], int, set[str]]:
-    """Return the number of lines with each separator, that of all lines, and the separators in quotes."""
+def _count_separators(sample: TextSample) -> tuple[Counter[str], int]:
+    """Return the number of lines that have each separator outside quotes, and that of all lines."""
     line_counts = Counter(dict.fromkeys(_SEPARATORS, 0))
     line_count, skipped_count = 0, sample.skipped_line_count
-    quoted_separators: set[str] = set()
     for block in read_blocks(sample.file):
         *skipped_lines, data = block.split(b"\n", skipped_count)
         skipped_count -= len(skipped_lines)
-        if b'"' in data:
-            quoted_separators.update(mark for mark in ITEM_SEPARATORS if mark.encode() in data)
-            data = _QUOTED_CELL.sub(b"", data)
-        marks = data.translate(None, _OTHER_BYTES)
-        line_count += marks.count(b"\n")
-        for mark in _SEPARATORS:
-            if mark.encode() in marks:
-                others = _SEPARATORS.replace(mark, "").encode()
-                line_counts[mark] += marks.translate(None, others).count(f"{mark}\n".encode())
-    return line_counts, line_count, quoted_separators
-
-
-def _is_ragged(rows: list[list[str]]) -> bool:
-    """Return whether the widths vary more than a title and a totals row explain."""
-    widths = [len(row) for row in rows if any(row)] or [0]
-    body_widths = widths[widths.index(max(widths)) : -1] if len(widths) > 4 else widths
-    return len(set(body_widths)) > 1 and widths.count(find_usual_width(rows)) < 0.9 * len(widths)
+        found = (_QUOTED_CELL.sub(b"", data) if b'"' in data else data).translate(None, _OTHER_BYTES)
+        line_count += found.count(b"\n")
+        for separator in _SEPARATORS:
+            if separator.encode() in found:
+                others = _SEPARATORS.replace(separator, "").encode()
+                line_counts[separator] += found.translate(None, others).count(f"{separator}\n".encode())
+    return line_counts, line_count
