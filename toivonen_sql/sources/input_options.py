@@ -11,7 +11,7 @@ from toivonen_sql.errors import OptionError, format_count, format_values
 from toivonen_sql.options import to_tuple, validate_choice, validate_integer
 from toivonen_sql.sources.cell_patterns import DECIMAL_SEPARATORS, ITEM_SEPARATORS
 from toivonen_sql.sources.conditions.syntax_tree import list_identifiers, split_alias
-from toivonen_sql.sources.table_reader import normalize_column_name
+from toivonen_sql.sources.table_reader import LINES_COLUMN, normalize_column_name
 
 LAYOUTS = ("lines", "onehot", "categorical")
 # The options in which a name that is no column is a SQL expression.
@@ -198,7 +198,8 @@ def describe_inference(given: InputOptions, resolved: InputOptions) -> str | Non
     """Return one line on how a source was read, or None for a plain table read with the `given` options."""
     inferred = {name: getattr(resolved, name) for name in resolved.inferred}
     clauses = []
-    if resolved.layout and not given.layout:
+    is_basket_list = resolved.columns == (LINES_COLUMN,) and not resolved.is_untyped
+    if resolved.layout and not (given.layout or is_basket_list):
         clauses.append(f"layout {resolved.layout}")
     clauses += [
         f"{name} column {format_values(to_tuple(value))}"
