@@ -5,6 +5,7 @@ import sys
 import unicodedata
 from collections import Counter, defaultdict
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
 import oracle
@@ -14,12 +15,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from oracle import build_long_table, get_itemset_counts, parse_baskets
 
-from toivonen_sql import InputError, OptionError, ToivonenWarning, mine
-from toivonen_sql.baskets import external_grouping, grouping, partial_sums
+from toivonen_sql import InputError, OptionError, ToivonenWarning, mine, read_baskets
+from toivonen_sql.baskets import basket_table, external_grouping, grouping, partial_sums
 from toivonen_sql.baskets.dataset import ReadRequest
 from toivonen_sql.baskets.dictionary_encoder import DictionaryEncoder
 from toivonen_sql.baskets.segments import find_segment_id
 from toivonen_sql.database.session import open_session
+from toivonen_sql.database.spill_file import SpillFile
 from toivonen_sql.options import ResourceOptions
 from toivonen_sql.reading.datasets import read_dataset
 from toivonen_sql.sources import Source
@@ -65,9 +67,9 @@ def split_batches(rows, batch_rows):
 
 def group_rows(session, rows, batch_rows=32):
     """Map each basket's key to the list of its raw values."""
-    grouped = grouping.group_baskets(session, split_batches(rows, batch_rows))
+    grouped = grouping.group_baskets(session, split_batches(rows, batch_rows), partial(SpillFile, session))
     values = grouped.raw_values.to_pylist()
-    baskets = [*batch.to_pylist() for batch in grouped.spill_file]
+    baskets = [*batch.to_pylist() for batch in grouped.baskets]
     items_by_key = {
         tuple(basket.values())[:-1]: [values[index] for index in basket["raw_value_ids"] if index is not None]
         for basket in baskets
@@ -329,6 +331,28 @@ def test_externally_grouped_rows_give_the_oracle_result():
     assert get_itemset_counts(result.itemsets) == oracle.mine(baskets, min_count=12)
 
 
+@pytest.mark.parametrize("max_bytes", [0, 1500, 1 << 20], ids=["file", "memory then file", "memory"])
+@pytest.mark.parametrize("row_order", ["increasing", "first row last"])
+def test_table_that_is_written_during_the_scan_gives_the_oracle_result(monkeypatch, row_order, max_bytes):
+    monkeypatch.setattr(basket_table, "_GROUP_BYTES", 500)
+    monkeypatch.setattr(basket_table, "_MAX_IN_MEMORY_BYTES", max_bytes)
+    baskets = [[f"item {item}" for item in basket] for basket in oracle.generate_baskets(1, 150, 12, 3)]
+    rows = ROW_ORDERS[row_order](build_long_table(baskets).to_pylist())
+    with read_baskets(pa.Table.from_batches(split_batches(rows, 64)), **LONG_LAYOUT) as stored:
+        assert get_itemset_counts(mine(stored, min_count=12).itemsets) == oracle.mine(baskets, min_count=12)
+
+
+def test_raw_value_ids_do_not_depend_on_the_thread_count():
+    items = [str(random.Random(index).randrange(1 + index // 20)) for index in range(800)]
+    batches = split_batches([{"basket_0": index // 4, "item": item} for index, item in enumerate(items)], 50)
+    for thread_count in (1, 8):
+        with open_session(ResourceOptions(threads=thread_count)) as session:
+            grouped = grouping.group_baskets(session, batches, partial(SpillFile, session))
+            ids = pa.concat_arrays([batch["raw_value_ids"].flatten() for batch in grouped.baskets])
+        assert grouped.raw_values.to_pylist() == list(dict.fromkeys(items))
+        assert grouped.raw_values.take(ids).to_pylist() == items
+
+
 @pytest.mark.usefixtures("small_buffers")
 @pytest.mark.parametrize("data_type", [pa.timestamp("ns", "Asia/Tokyo"), pa.time32("s")])
 def test_segments_are_sorted_and_keep_their_type(session, data_type):
@@ -349,7 +373,9 @@ def test_unordered_ids_are_tested_for_duplicates_only_up_to_a_limit(monkeypatch,
     batches = [pa.record_batch({"basket_0": [-index] * 2, "item": ["p", "q"]}) for index in range(5)]
     statements = []
     with open_session(ResourceOptions(trace=statements.append)) as session:
-        baskets = pa.Table.from_batches(grouping.group_baskets(session, batches).spill_file)
+        baskets = pa.Table.from_batches(
+            grouping.group_baskets(session, batches, partial(SpillFile, session)).baskets
+        )
     assert sorted(baskets["basket_0"].to_pylist()) == list(range(-4, 1))
     assert list(map(sorted, baskets["raw_value_ids"].to_pylist())) == [[0, 1]] * 5
     assert any("AS key_hash" in sql for sql in statements) == is_tested

@@ -101,9 +101,9 @@ def test_a_prefix_with_more_than_255_extension_items():
 
 
 def test_baskets_that_exceed_the_memory_limit_are_stored_in_a_file(monkeypatch):
-    monkeypatch.setattr(basket_table, "_BYTES_PER_ITEM", 1 << 30)
+    monkeypatch.setattr(basket_table, "_MAX_IN_MEMORY_BYTES", 0)
     sql = assert_matches_oracle(BASKETS, 3, min_support=0.05, include=[1, 2])
-    assert "TABLE on_disk.baskets" in sql
+    assert "on_disk.baskets AS" in sql
 
 
 def test_the_default_memory_limit_grows_for_a_statement_that_needs_it(monkeypatch):

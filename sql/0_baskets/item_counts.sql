@@ -2,6 +2,7 @@
 -- bound that a perfect hash aggregate needs.
 -- Input:  basket_items(segment, item): one row per occurrence. A single segment needs no column.
 -- Output: (segment, item, occurrence_count), with a row for the NULL item if there is one
+SET SESSION perfect_ht_threshold = 20;
 WITH bounded_items AS (
     SELECT *, item % {{ item_bound }}::UINTEGER AS item_key FROM basket_items
 )

@@ -19,9 +19,9 @@ class DictionaryEncoder:
     def __init__(self) -> None:
         self.values: pa.Array = pa.nulls(0, pa.string())
 
-    def starts_with(self, dictionary: pa.Array) -> bool:
-        """Test whether the indexes into `dictionary` are already the ids of its values."""
-        return bool(self.values[: len(dictionary)].equals(dictionary))
+    def has_values_at(self, dictionary: pa.Array, first_id: int) -> bool:
+        """Test whether the values of `dictionary` already have consecutive ids from `first_id`."""
+        return bool(self.values.slice(first_id, len(dictionary)).equals(dictionary))
 
     def encode(self, dictionaries: Sequence[pa.Array]) -> list[pa.Int32Array]:
         """Return the ids of the values of each of `dictionaries`. Each call rehashes all known values."""

@@ -51,10 +51,10 @@ class AttributeConflictError(Exception):
     """Its arguments are an attribute column, the id of a basket, and two values that the basket has."""
 
 
-def group_unclustered_runs(session: Session, batches: Iterable[pa.RecordBatch]) -> SpillFile:
-    """Return one row per distinct key of `batches`, with the concatenation of its lists."""
+def group_unclustered_runs(session: Session, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Yield one row per distinct key of `batches`, with its lists joined, once `batches` is exhausted."""
     partitions = _create_partitions(session, map(_unnest_runs, batches), _MAX_PARTITION_COUNT, depth=0)
-    return SpillFile(session, map_in_parallel(_group_partition, partitions, session.thread_count))
+    return map_in_parallel(_group_partition, partitions, session.thread_count)
 
 
 def merge_duplicate_rows(rows: pa.RecordBatch) -> pa.RecordBatch:

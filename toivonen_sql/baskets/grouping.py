@@ -4,10 +4,10 @@ Each run of consecutive rows is taken for a basket, and that is then proven: no 
 Only rows that are not clustered by basket pay for external grouping.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain
+from typing import Protocol
 
 lazy import numpy as np
 lazy import pyarrow as pa
@@ -42,12 +42,17 @@ _MAX_RUN_LENGTH = 1 << 20
 _MAX_TESTED_KEYS = 1 << 23
 
 
+class StoredBatches(Protocol):
+    def read_and_delete(self) -> Batches:
+        """Yield the batches that were stored, with at least their list columns."""
+
+
 @dataclass(frozen=True)
-class GroupedBaskets:
+class GroupedBaskets[Stored]:
     """A raw value is an item as the source spells it, and its id is its index in `raw_values`."""
 
     # basket_0..., by_0..., attribute_0..., raw_value_ids, item_values: one row per basket.
-    spill_file: SpillFile
+    baskets: Stored
     raw_values: Array
     # raw_value_id, label, row_count
     label_counts: Table | None
@@ -55,15 +60,28 @@ class GroupedBaskets:
     rows_without_item: int
 
 
-def group_baskets(
-    session: Session, batches: Iterable[pa.RecordBatch], *, is_grouped: bool = False
-) -> GroupedBaskets:
-    """Group `batches`, which have the columns of a BasketRowStream. With `is_grouped`, a row is a basket."""
+def group_baskets[Stored: StoredBatches](
+    session: Session,
+    batches: Iterable[pa.RecordBatch],
+    store_batches: Callable[[Batches], Stored],
+    *,
+    is_grouped: bool = False,
+) -> GroupedBaskets[Stored]:
+    """Group `batches`, which have the columns of a BasketRowStream. With `is_grouped`, a row is a basket.
+
+    `store_batches` gets the baskets while the source is read. If they turn out to be only parts of baskets,
+    they are deleted, and it is called again.
+    """
     merger = _RunMerger(session)
-    encoded = map_in_parallel(partial(encode_runs, session), filter(len, batches), session.thread_count)
+    # Ids follow the order of first occurrence, however many values are known when a thread starts a batch.
+    encoded = map_in_parallel(
+        lambda batch: encode_runs(session, batch, merger.encoder.values),
+        filter(len, batches),
+        session.thread_count,
+    )
     runs = filter(len, merger.merge_runs(encoded))
     return GroupedBaskets(
-        _group_runs(session, runs, is_grouped=is_grouped),
+        _group_runs(session, runs, store_batches, is_grouped=is_grouped),
         merger.encoder.values,
         merger.label_counts.compute_totals(),
         merger.rows_without_id,
@@ -83,13 +101,14 @@ class _RunMerger:
         """Yield the rows of each of `batches`, with the ids of the one dictionary."""
         buffer: list[BasketRuns] = []
         for runs in batches:
-            if not buffer and self.encoder.starts_with(runs.raw_values):
+            if not buffer and self.encoder.has_values_at(runs.raw_values, runs.known_count):
                 yield self._translate_runs(runs, None)
                 continue
             buffer.append(runs)
             # Encoding rehashes all known values, so it waits for several times as many new ones.
             if (
-                sum(len(member.raw_values) for member in buffer) >= 8 * len(self.encoder.values)
+                sum(member.known_count + len(member.raw_values) for member in buffer)
+                >= 8 * len(self.encoder.values)
                 or sum(len(member.rows[RAW_VALUE_IDS].values) for member in buffer) >= _MAX_BUFFERED_ITEMS
                 or len(buffer) >= _MAX_BUFFERED_BATCHES
             ):
@@ -103,9 +122,10 @@ class _RunMerger:
         return map(self._translate_runs, buffer, global_ids, strict=True)
 
     def _translate_runs(self, runs: BasketRuns, global_ids: pa.Array | None) -> pa.RecordBatch:
-        """Replace each raw value id i of `runs` with `global_ids`[i]. None stands for the identity."""
+        """Give the raw values of `runs` the ids `global_ids`. None means that they already have them."""
         rows, label_counts = runs.rows, runs.label_counts
         if global_ids is not None:
+            global_ids = pa.concat_arrays([pa.arange(0, runs.known_count).cast(pa.int32()), global_ids])
             index = rows.schema.get_field_index(RAW_VALUE_IDS)
             rows = rows.set_column(index, RAW_VALUE_IDS, map_list_values(rows[index], global_ids))
         if label_counts is not None:
@@ -118,31 +138,45 @@ class _RunMerger:
         return rows
 
 
-def _group_runs(session: Session, batches: Batches, *, is_grouped: bool) -> SpillFile:
+def _group_runs[Stored: StoredBatches](
+    session: Session, batches: Batches, store_batches: Callable[[Batches], Stored], *, is_grouped: bool
+) -> Stored:
     if (first_batch := next(batches, None)) is None:
-        return SpillFile(session)
+        return store_batches(batches)
     batches, names = chain([first_batch], batches), first_batch.schema.names
     if ROW_NUMBER_COLUMN in names:
         # Each row is a basket, and its number in the source serves as its id.
-        return SpillFile(
-            session, (batch.rename_columns({ROW_NUMBER_COLUMN: "basket_0"}) for batch in batches)
-        )
+        return store_batches(batch.rename_columns({ROW_NUMBER_COLUMN: "basket_0"}) for batch in batches)
     if is_grouped or "basket_0" not in names:
-        return SpillFile(session, batches)
+        return store_batches(batches)
     first_keys = first_batch.select(list_key_columns(names))
     if not _is_increasing(first_keys["basket_0"]) and not has_unique_rows(first_keys.columns):
-        return group_unclustered_runs(session, batches)
+        return store_batches(group_unclustered_runs(session, batches))
 
-    spill_file, is_increasing, last_id = SpillFile(session), True, first_keys["basket_0"][:0]
-    for batch in _join_split_runs(batches):
-        is_increasing = is_increasing and _is_increasing(pa.concat_arrays([last_id, batch["basket_0"]]))
-        last_id = batch["basket_0"][-1:]
-        spill_file.append_batch(batch)
-    if is_increasing or spill_file.row_count == len(first_keys):
-        return spill_file
-    if spill_file.row_count <= _MAX_TESTED_KEYS and _has_unique_keys(session, spill_file):
-        return spill_file
-    return group_unclustered_runs(session, spill_file.read_and_delete())
+    scalar_file, scalar_names, is_increasing = SpillFile(session), list_scalar_columns(names), True
+
+    def record_scalars(runs: Batches) -> Batches:
+        nonlocal is_increasing
+        last_id = first_keys["basket_0"][:0]
+        for batch in runs:
+            is_increasing = is_increasing and _is_increasing(pa.concat_arrays([last_id, batch["basket_0"]]))
+            last_id = batch["basket_0"][-1:]
+            scalar_file.append_batch(batch.select(scalar_names))
+            yield batch
+
+    def restore_run_batch(scalars: pa.RecordBatch, lists: pa.RecordBatch) -> pa.RecordBatch:
+        return pa.record_batch([*scalars.columns, *lists.select(names[len(scalar_names) :]).columns], names)
+
+    stored = store_batches(record_scalars(_join_split_runs(batches)))
+    if (
+        is_increasing
+        or scalar_file.row_count == len(first_keys)
+        or (scalar_file.row_count <= _MAX_TESTED_KEYS and _has_unique_keys(session, scalar_file))
+    ):
+        scalar_file.delete()
+        return stored
+    runs = map(restore_run_batch, scalar_file.read_and_delete(), stored.read_and_delete(), strict=True)
+    return store_batches(group_unclustered_runs(session, runs))
 
 
 def _is_increasing(ids: pa.Array) -> bool:

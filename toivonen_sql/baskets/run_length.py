@@ -27,10 +27,14 @@ from toivonen_sql.utilities.arrow_arrays import (
 
 @dataclass(frozen=True)
 class BasketRuns:
-    """The runs of one batch. Here a raw value id is an index into the batch's own `raw_values`."""
+    """The runs of one batch. A raw value id is final if it is below `known_count`.
+
+    Any other id is `known_count` plus an index into the batch's own `raw_values`.
+    """
 
     # basket_0... or ROW_NUMBER_COLUMN, by_0..., attribute_0..., raw_value_ids, item_values: one row per run.
     rows: RecordBatch
+    known_count: int
     raw_values: Array
     # raw_value_id, label, row_count
     label_counts: Table | None
@@ -38,8 +42,11 @@ class BasketRuns:
     rows_without_item: int
 
 
-def encode_runs(session: Session, batch: pa.RecordBatch) -> BasketRuns:
-    """Encode `batch`, which has the columns of a BasketRowStream. Rows without a basket id are dropped."""
+def encode_runs(session: Session, batch: pa.RecordBatch, known_values: pa.Array) -> BasketRuns:
+    """Encode `batch`, which has the columns of a BasketRowStream. Rows without a basket id are dropped.
+
+    `known_values` are the first raw values of the source, whose ids are final.
+    """
     names = batch.schema.names
     key_prefixes = ("basket_", "by_", "attribute_", ROW_NUMBER_COLUMN)
     keys = {name: batch[name] for name in names if name.startswith(key_prefixes)}
@@ -51,7 +58,7 @@ def encode_runs(session: Session, batch: pa.RecordBatch) -> BasketRuns:
     else:
         offsets, elements = split_list_array(batch["items"])
     keys = {name: normalize_column(session, column) for name, column in keys.items()}
-    raw_value_ids, raw_values = _encode_values(elements)
+    raw_value_ids, known_count, raw_values = _encode_values(elements, known_values)
 
     lists = {RAW_VALUE_IDS: build_list_array(offsets, raw_value_ids)}
     if "value" in names:
@@ -63,13 +70,14 @@ def encode_runs(session: Session, batch: pa.RecordBatch) -> BasketRuns:
             runs = runs.filter(runs[name].is_valid())
 
     kept_ids = runs[RAW_VALUE_IDS].values
-    has_null_items = is_long_layout and (raw_value_ids.null_count or raw_values.null_count)
+    null_item_count = (raw_values.take(kept_ids) if raw_values.null_count else kept_ids).null_count
     return BasketRuns(
         rows=runs,
+        known_count=known_count,
         raw_values=raw_values,
         label_counts=_count_labels(session, raw_value_ids, batch["label"]) if "label" in names else None,
         rows_without_id=len(batch) - len(kept_ids if is_long_layout else runs),
-        rows_without_item=raw_values.take(kept_ids).null_count if has_null_items else 0,
+        rows_without_item=null_item_count if is_long_layout else 0,
     )
 
 
@@ -88,8 +96,11 @@ def find_run_offsets(columns: Sequence[pa.Array]) -> pa.Int64Array:
     return pc.indices_nonzero(is_boundary).view(pa.int64())
 
 
-def _encode_values(elements: pa.Array) -> tuple[pa.Int32Array, pa.Array]:
-    """Return `elements` as indexes into a dictionary, which may have unused values."""
+def _encode_values(elements: pa.Array, known_values: pa.Array) -> tuple[pa.Int32Array, int, pa.Array]:
+    """Return the ids of `elements`, and the `known_count` and `raw_values` of BasketRuns.
+
+    Some of those values may be unused.
+    """
     is_encoded = pa.types.is_dictionary(elements.type)
     data_type = elements.type.value_type if is_encoded else elements.type
     if pa.types.is_boolean(data_type):
@@ -104,11 +115,18 @@ def _encode_values(elements: pa.Array) -> tuple[pa.Int32Array, pa.Array]:
         minimum, maximum = pc.min_max(elements).values()
         start, stop = minimum.as_py(), maximum.as_py() + 1
         if start >= 0 and stop <= len(elements):
-            return elements.cast(pa.int32()), pa.arange(0, stop).cast(data_type)
+            return elements.cast(pa.int32()), 0, pa.arange(0, stop).cast(data_type)
         if start >= 0 and stop - start < len(elements) // 8 and stop < 2**63:
-            return pc.subtract(elements, minimum).cast(pa.int32()), pa.arange(start, stop).cast(data_type)
-    encoded = elements if is_encoded else canonicalize_array(elements).dictionary_encode()
-    return encoded.indices.cast(pa.int32()), canonicalize_array(encoded.dictionary)
+            return pc.subtract(elements, minimum).cast(pa.int32()), 0, pa.arange(start, stop).cast(data_type)
+    if is_encoded:
+        return elements.indices.cast(pa.int32()), 0, canonicalize_array(elements.dictionary)
+    values = canonicalize_array(elements)
+    # Encoding the known values first saves merging and translating the batch, which only one thread can do.
+    if known_values.type == values.type and 0 < len(known_values) <= len(values) // 2:
+        encoded = pa.chunked_array([known_values, values]).dictionary_encode().chunks[-1]
+        return encoded.indices, len(known_values), encoded.dictionary[len(known_values) :]
+    encoded = values.dictionary_encode()
+    return encoded.indices, 0, encoded.dictionary
 
 
 def _count_labels(session: Session, raw_value_ids: pa.Array, labels: pa.Array) -> pa.Table:

@@ -1,7 +1,6 @@
 """What one scan of a source finds out about its baskets, before the item dictionary exists."""
 
 from collections.abc import Iterable
-from contextlib import nullcontext
 from dataclasses import dataclass
 
 lazy import pyarrow as pa
@@ -11,8 +10,6 @@ from toivonen_sql.baskets.partial_sums import PartialSums
 from toivonen_sql.database.session import Session
 from toivonen_sql.utilities.arrow_arrays import Array, Table
 from toivonen_sql.utilities.batches import group_batches
-
-_DEFAULT_PERFECT_HASH_BITS, _MAX_PERFECT_HASH_BITS = 12, 20
 
 
 @dataclass(frozen=True)
@@ -40,21 +37,32 @@ def count_occurrences(
 
     An item that a basket repeats counts each time, so this is an upper bound on the item's support.
     """
-    counts = PartialSums(session)
-    empty_columns = dict.fromkeys(["segment", "item"], pa.nulls(0, pa.int32()))
-    counts.add_rows(pa.table(empty_columns | {"occurrence_count": pa.nulls(0, pa.int64())}))
-    bit_count = min(_MAX_PERFECT_HASH_BITS, (item_count + 2).bit_length())
-    needs_setting = bit_count > _DEFAULT_PERFECT_HASH_BITS
-    with session.override_settings(perfect_ht_threshold=bit_count) if needs_setting else nullcontext():
-        for rows in group_batches(unnest_baskets(batch, column) for batch in batches):
-            partial_counts = session.fetch_table(
-                "0_baskets/item_counts",
-                basket_items=rows,
-                has_segments="segment" in rows.column_names,
-                item_bound=item_count + 1,
-            )
-            counts.add_rows(partial_counts.filter(partial_counts["item"].is_valid()))
-    return counts.compute_totals()
+    counter = OccurrenceCounter(session, column)
+    for group in group_batches(batches):
+        counter.add_baskets(group, item_count)
+    return counter.compute_totals()
+
+
+class OccurrenceCounter(PartialSums):
+    """The incremental form of count_occurrences."""
+
+    def __init__(self, session: Session, column: str) -> None:
+        super().__init__(session)
+        self._column = column
+        empty_columns = dict.fromkeys(["segment", "item"], pa.nulls(0, pa.int32()))
+        self.add_rows(pa.table(empty_columns | {"occurrence_count": pa.nulls(0, pa.int64())}))
+
+    def add_baskets(self, baskets: pa.Table, item_count: int | None = None) -> None:
+        if not len(baskets):
+            return
+        rows = pa.Table.from_batches(unnest_baskets(batch, self._column) for batch in baskets.to_batches())
+        counts = self._session.fetch_table(
+            "0_baskets/item_counts",
+            basket_items=rows,
+            has_segments="segment" in rows.column_names,
+            item_bound=(item_count or pc.max(rows["item"]).as_py() or 0) + 1,
+        )
+        self.add_rows(counts.filter(counts["item"].is_valid()))
 
 
 def unnest_baskets(baskets: pa.RecordBatch, column: str) -> pa.RecordBatch:

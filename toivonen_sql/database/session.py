@@ -63,8 +63,9 @@ class Session:
         self._trace_lock = threading.Lock()
         self.thread_count: int
         self.memory_limit: int
-        [(self.thread_count, self._max_memory_limit)] = self.fetch_rows("resource_limits")
-        self.memory_limit = self._max_memory_limit if resources.memory_limit else 0
+        self.max_memory_limit: int
+        [(self.thread_count, self.max_memory_limit)] = self.fetch_rows("resource_limits")
+        self.memory_limit = self.max_memory_limit if resources.memory_limit else 0
         self.reserve_memory(max(2, self.thread_count) * default_bytes_per_thread)
 
     def execute_template(self, template: str, /, **arguments: object) -> None:
@@ -94,9 +95,14 @@ class Session:
         self.execute_sql(f"CREATE OR REPLACE VIEW {view} AS\n{_render_statement(template, arguments)}")
 
     def import_table(self, table: str, rows: pa.Table, *, append: bool = False) -> None:
-        """Copy Arrow `rows` into a stored table, which can be updated and has statistics."""
+        """Copy Arrow `rows` into a stored table, which can be updated and has statistics.
+
+        Other threads may call this method.
+        """
         statement = f"INSERT INTO {table}" if append else f"CREATE OR REPLACE TABLE {table} AS"
-        self.execute_sql(f"{statement} FROM imported_rows", {"imported_rows": rows})
+        sql = self.trace_sql(f"{statement} FROM imported_rows")
+        with self._connect_cursor() as cursor, _register_arguments(cursor, {"imported_rows": rows}):
+            self._retry_with_more_memory(lambda: cursor.execute(sql).fetchall())
 
     def export_table(self, table: str) -> pa.Table:
         return self.connection.table(table).to_arrow_table()
@@ -136,22 +142,23 @@ class Session:
     def create_temporary_path(self, suffix: str) -> Path:
         return self._directory / f"{next(self._file_indexes)}{suffix}"
 
-    def attach_disk_database(self) -> str:
-        """Attach a temporary database file, and return its name. Its tables are readable without that name.
+    def move_table_to_disk(self, table: str) -> None:
+        """Move `table` to a temporary database file, unless it is there. It keeps its unqualified name.
 
         A table that exceeds the memory limit is read from a file four times as fast as from spilled blocks.
         """
-        self._search_path = "private.main,on_disk.main"
-        self._disk_path = self.create_temporary_path(".duckdb")
-        self.execute_template(
-            "attach_disk_database", path=str(self._disk_path), search_path=self._search_path
-        )
-        return "on_disk"
+        if self._disk_path is None:
+            self._search_path = "private.main,on_disk.main"
+            self._disk_path = self.create_temporary_path(".duckdb")
+            self.execute_template(
+                "attach_disk_database", path=str(self._disk_path), search_path=self._search_path
+            )
+        self.execute_sql(f"CREATE TABLE IF NOT EXISTS on_disk.{table} AS FROM {table}")
+        self.drop_tables(f"private.{table}")
 
     def detach_table(self, table: str) -> Path:
         """Return a closed database file that has `table`. The session can no longer read that file."""
-        if self._disk_path is None:
-            self.execute_sql(f"CREATE TABLE {self.attach_disk_database()}.{table} AS FROM private.{table}")
+        self.move_table_to_disk(table)
         self._search_path = "private.main"
         self.execute_sql(f"SET search_path = '{self._search_path}'; CHECKPOINT on_disk; DETACH on_disk")
         assert self._disk_path
@@ -162,13 +169,16 @@ class Session:
 
         The limit never exceeds the `memory_limit` option or, without it, DuckDB's own default.
         """
-        memory_limit = min(byte_count, self._max_memory_limit)
+        memory_limit = min(byte_count, self.max_memory_limit)
         if memory_limit <= self.memory_limit:
             return False
-        self.memory_limit = memory_limit
-        with self.connection.cursor() as cursor:
-            cursor.execute(self.trace_sql(f"SET memory_limit = '{memory_limit}B'"))
+        self.set_memory_limit(memory_limit)
         return True
+
+    def set_memory_limit(self, byte_count: int) -> None:
+        self.memory_limit = byte_count
+        with self.connection.cursor() as cursor:
+            cursor.execute(self.trace_sql(f"SET memory_limit = '{byte_count}B'"))
 
     @contextmanager
     def override_settings(self, **settings: int | str) -> Iterator[None]:

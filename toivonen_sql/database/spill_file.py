@@ -36,4 +36,7 @@ class SpillFile:
 
     def read_and_delete(self) -> Iterator[pa.RecordBatch]:
         yield from self
+        self.delete()
+
+    def delete(self) -> None:
         self._path.unlink()
