@@ -246,7 +246,8 @@ def test_full_disk_is_reported():
     limit = (
         "import resource, toivonen_sql as t; t.mine; resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999))"
     )
-    assert "is full" in run_python(f"{limit}; t.mine([[1, 2]] * 9999, min_count=1)").stderr
+    source = "pyarrow.table({'basket': range(9999), 'item': range(9999)})"
+    assert "is full" in run_python(f"import pyarrow; {limit}; t.mine({source}, min_count=1)").stderr
 
 
 def test_large_libraries_are_imported_lazily():

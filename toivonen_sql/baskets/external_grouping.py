@@ -28,6 +28,7 @@ from toivonen_sql.utilities.arrow_arrays import (
     build_list_array,
     combine_chunks,
     filter_list_values,
+    is_list,
     to_table,
 )
 from toivonen_sql.utilities.batches import coalesce_batches, group_batches
@@ -53,7 +54,12 @@ class AttributeConflictError(Exception):
 
 def group_unclustered_runs(session: Session, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """Yield one row per distinct key of `batches`, with its lists joined, once `batches` is exhausted."""
-    partitions = _create_partitions(session, map(_unnest_runs, batches), _MAX_PARTITION_COUNT, depth=0)
+    chunks = group_batches(batches, _CHUNK_BYTES)
+    first_chunks = next(batched(chunks, 2, strict=False))
+    if len(first_chunks) == 1:
+        return iter([_group_rows(pa.concat_batches(first_chunks[0].to_batches()))])
+    runs = (*chunk.to_batches() for chunk in chain(first_chunks, chunks))
+    partitions = _create_partitions(session, map(_unnest_runs, runs), _MAX_PARTITION_COUNT, depth=0)
     return map_in_parallel(_group_partition, partitions, session.thread_count)
 
 
@@ -146,13 +152,22 @@ def _create_partitions(
 
 
 def _group_partition(partition: SpillFile) -> pa.RecordBatch:
-    """Return the baskets in order of first row, so that a seed always selects the same sample."""
-    rows = pa.concat_batches(list(partition.read_and_delete()))
+    return _group_rows(pa.concat_batches(list(partition.read_and_delete())))
+
+
+def _group_rows(rows: pa.RecordBatch) -> pa.RecordBatch:
+    """Return the baskets in order of first row, so that a seed always selects the same sample.
+
+    A row has one item, or a run of them as a list.
+    """
     keys = rows.select(list_key_columns(rows.schema.names))
     sort_order, offsets = _sort_by_key(keys)
     baskets = keys.take(sort_order.take(offsets[:-1]))
     for name in rows.schema.names[keys.num_columns :]:
-        lists = build_list_array(offsets, rows[name].take(sort_order))
+        if is_list((column := rows[name].take(sort_order)).type):
+            lists = build_list_array(column.offsets.take(offsets), column.values)
+        else:
+            lists = build_list_array(offsets, column)
         baskets = baskets.append_column(
             name, lists if name in LIST_COLUMNS else _select_single_values(name, lists, baskets)
         )
