@@ -43,14 +43,13 @@ def count_occurrences(
     return counter.compute_totals()
 
 
-class OccurrenceCounter(PartialSums):
+class OccurrenceCounter:
     """The incremental form of count_occurrences."""
 
     def __init__(self, session: Session, column: str) -> None:
-        super().__init__(session)
-        self._column = column
+        self._session, self._column, self._sums = session, column, PartialSums(session)
         empty_columns = dict.fromkeys(["segment", "item"], pa.nulls(0, pa.int32()))
-        self.add_rows(pa.table(empty_columns | {"occurrence_count": pa.nulls(0, pa.int64())}))
+        self._sums.add_rows(pa.table(empty_columns | {"occurrence_count": pa.nulls(0, pa.int64())}))
 
     def add_baskets(self, baskets: pa.Table, item_count: int | None = None) -> None:
         if not len(baskets):
@@ -62,7 +61,10 @@ class OccurrenceCounter(PartialSums):
             has_segments="segment" in rows.column_names,
             item_bound=(item_count or pc.max(rows["item"]).as_py() or 0) + 1,
         )
-        self.add_rows(counts.filter(counts["item"].is_valid()))
+        self._sums.add_rows(counts.filter(counts["item"].is_valid()))
+
+    def compute_totals(self) -> pa.Table:
+        return self._sums.compute_totals()
 
 
 def unnest_baskets(baskets: pa.RecordBatch, column: str) -> pa.RecordBatch:
