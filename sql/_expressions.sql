@@ -24,9 +24,9 @@ replace(replace(replace(lower({{ text }}), chr(223), 'ss'), chr(962), chr(963)),
 regexp_replace({{ text }}, '^(-?\d+)(?:\.0+|(\.\d*[1-9])0+)$', '\1\2')
 {%- endmacro %}
 
-{# A list without the element at one position. #}
-{% macro omit_element(list, position) -%}
-list_filter({{ list }}, lambda element, element_position: element_position <> {{ position }})
+{# A list of distinct elements, without one of them. #}
+{% macro omit_element(list, element) -%}
+[member FOR member IN {{ list }} IF member <> {{ element }}]
 {%- endmacro %}
 
 {# An itemset's hash is the XOR of the hashes of its segment and its items. A subset's hash is then one XOR

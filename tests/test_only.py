@@ -66,6 +66,8 @@ def test_generators_of_different_lengths_are_closed_exactly(kind, min_count, max
     baskets = [rng.sample(range(9), 6) for _ in range(40)]
     # Item 9 is in the closure of item 0, and item 10 has the baskets of a generator of three items.
     baskets = [basket + [9] * (0 in basket) + [10] * ({1, 2, 3} <= set(basket)) for basket in baskets]
+    # With these items, the ranks of the others span two words of a closure's bitmap.
+    baskets += [[item] for item in range(100, 160) for _ in range(30)]
     constraints = {"min_count": min_count, "max_length": max_length}
     actual = get_itemset_counts(mine(baskets, only=kind, **constraints).itemsets)
     assert actual == find_condensed_itemsets(baskets, kind, **constraints)

@@ -8,14 +8,14 @@
 WITH new_itemsets AS MATERIALIZED (
     FROM joined_itemsets ANTI JOIN (FROM candidates WHERE len(ranks) > 2) USING (ranks)
 ),
-omitted_positions AS (
+omitted_ranks AS (
     -- The join already established the two subsets that omit one of the last two items.
-    SELECT itemset_id, ranks, unnest(range(1, len(ranks) - 1)) AS position
+    SELECT itemset_id, ranks, unnest(ranks[:-3]) AS omitted_rank
     FROM new_itemsets
     WHERE len(ranks) > 3
 ),
 subsets AS (
-    SELECT itemset_id, {{ omit_element('ranks', 'position') }} AS ranks FROM omitted_positions
+    SELECT itemset_id, {{ omit_element('ranks', 'omitted_rank') }} AS ranks FROM omitted_ranks
 ),
 missing_subsets AS (
     SELECT itemset_id FROM subsets ANTI JOIN members USING (ranks)

@@ -4,12 +4,12 @@
 -- Input:  checked_itemsets(itemset_id, ranks, count)
 --         known_itemsets(ranks, count): contains every generator among those subsets
 -- Output: (itemset_id), one row per itemset that is not a generator
-WITH omitted_positions AS (
-    SELECT *, generate_subscripts(ranks, 1) AS position FROM checked_itemsets WHERE len(ranks) > 1
+WITH omitted_ranks AS (
+    SELECT *, unnest(ranks) AS omitted_rank FROM checked_itemsets WHERE len(ranks) > 1
 ),
 subsets AS (
-    SELECT itemset_id, count, {{ omit_element('ranks', 'position') }} AS ranks
-    FROM omitted_positions
+    SELECT itemset_id, count, {{ omit_element('ranks', 'omitted_rank') }} AS ranks
+    FROM omitted_ranks
 )
 SELECT DISTINCT itemset_id
 FROM subsets ANTI JOIN known_itemsets

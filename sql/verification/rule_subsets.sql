@@ -4,13 +4,13 @@
 -- Input:  checked_itemsets(itemset_index, segment, items, depth), $depth: that of the previous rows
 --         saved_itemsets(itemset_index, segment, items), with sorted items
 -- Output: (itemset_index, segment, items, depth), one row per subset that checked_itemsets lacks
-WITH omitted_positions AS (
-    SELECT segment, items, unnest(range(1, len(items) + 1)) AS position
+WITH omitted_items AS (
+    SELECT segment, items, unnest(items) AS omitted_item
     FROM checked_itemsets
     WHERE depth = $depth
 ),
 subsets AS (
-    SELECT segment, {{ omit_element('items', 'position') }} AS items FROM omitted_positions
+    SELECT segment, {{ omit_element('items', 'omitted_item') }} AS items FROM omitted_items
 )
 SELECT itemset_index, segment, items, $depth + 1 AS depth
 FROM saved_itemsets

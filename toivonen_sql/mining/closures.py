@@ -35,13 +35,13 @@ def find_closures(context: MiningContext, encoding: ItemEncoding, candidates: pa
         with session.override_settings(preserve_insertion_order=False, **WRITTEN_JOIN_ORDER):
             session.create_table("generator_subsets", "condensed/generator_subsets", generators=table)
             session.create_table(
-                "implied_items",
-                "condensed/implied_items",
+                "closures",
+                "condensed/counted_closures",
                 generators=table,
                 non_generators=itemsets.filter(pc.invert(is_generator)),
             )
             for length in range(2, pc.max(pc.list_value_length(generators["items"])).as_py() + 1):
-                session.insert_rows("implied_items", "condensed/inherited_items", length=length)
+                session.insert_rows("closures", "condensed/inherited_closures", length=length)
             closures = session.fetch_table(
                 "condensed/condensed_closures",
                 generators=table,
