@@ -38,7 +38,7 @@ def fetch_state(connection):
 
 
 def interrupt_mining(sql):
-    if "-- Step 2" in sql:
+    if "FROM frequent_itemsets" in sql:
         raise KeyboardInterrupt
 
 

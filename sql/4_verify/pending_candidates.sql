@@ -1,4 +1,4 @@
--- Step 4, for longer itemsets: the candidates that counting/candidate_counts.sql joins to all the baskets.
+-- Step 4, for longer itemsets: the candidates to count in join_baskets_to_candidates.sql.
 -- No itemset is more frequent than a pair in it, so one that contains an infrequent pair needs no count.
 -- Input:  candidates(ranks, is_pending), pair_counts(rank, partner_rank): the frequent pairs
 -- Output: (candidate_id, ranks), one row per candidate to count

@@ -1,24 +1,18 @@
--- The self-join of the baskets: how many baskets contain each pair of items, for one range of items.
--- Input:  occurrences(item, partners): one row per item of a basket, by ascending item.
---             `partners` lists the item itself and the more frequent items of that basket
+-- How many baskets contain each pair of items, for one range of items.
+-- Input:  pair_occurrences(pair_key): one row per basket and pair of its items, which NumPy lists.
+--             The key is (item - $first_item) * $width + the partner's index among the item's partners.
+--             Those are the item itself and the more frequent items of its segment
 --         $min_count: the lowest count to return
--- Output: (item, partner, count); where partner = item, the count is that of the item alone
-{% macro restore_rank(key, first_rank, bound) -%}
-{{ first_rank }} + ({{ key }}::INTEGER + {{ bound - first_rank % bound }}) % {{ bound }}
-{%- endmacro %}
-WITH pairs AS (
-    -- Each range of ranks is no longer than its bound, so remainders identify ranks.
-    -- They are small keys, which allow a perfect hash aggregate.
-    SELECT item % {{ item_bound }} AS item_key, unnest(partners) AS partner
-    FROM occurrences
-),
-counted_pairs AS (
-    SELECT item_key, partner % {{ partner_bound }} AS partner_key, count(*) AS count
-    FROM pairs
-    GROUP BY ALL
+-- Output: (item, partner_index, count). Where the partner is the item, the count is that of the item alone
+WITH counted_pairs AS (
+    -- The remainder changes no key. It gives the planner the bound that a perfect hash aggregate needs.
+    SELECT pair_key{% if key_bound %} % {{ key_bound }}::UINTEGER{% endif %} AS bounded_key,
+           count(*) AS count
+    FROM pair_occurrences
+    GROUP BY bounded_key
 )
-SELECT {{ restore_rank('item_key', first_item, item_bound) }} AS item,
-       {{ restore_rank('partner_key', first_partner, partner_bound) }} AS partner,
+SELECT ($first_item + bounded_key::BIGINT // $width)::INTEGER AS item,
+       (bounded_key::BIGINT % $width)::INTEGER AS partner_index,
        count
 FROM counted_pairs
 WHERE count >= $min_count

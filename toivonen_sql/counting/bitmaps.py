@@ -2,9 +2,10 @@
 
 A row of the table basket_bitmaps stands for a group of baskets that contain one prefix. Its list `bitmaps`
 has an element for each item that extends this prefix in some candidate, with one bit per basket.
+Each basket first gets a mask of the extension items that it has, and the masks are then transposed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 lazy import numpy as np
@@ -12,16 +13,11 @@ lazy import pyarrow as pa
 
 from toivonen_sql.counting.item_encoding import ItemEncoding
 from toivonen_sql.counting.lookup_table import LookupTable
-from toivonen_sql.counting.projection import (
-    ProjectedBaskets,
-    RankedBaskets,
-    project_on_items,
-    project_on_segments,
-)
+from toivonen_sql.counting.projection import FlatBaskets, split_by_size
 from toivonen_sql.utilities.numpy_arrays import (
     Matrix,
     Vector,
-    expand_ranges,
+    concatenate_ranges,
     mark_run_starts,
     sort_pairs,
     split_by_cost,
@@ -30,9 +26,9 @@ from toivonen_sql.utilities.numpy_arrays import (
 )
 
 WORD_BITS = 128
+MASK_BITS = 64
 # The arrays of one transposition step stay in the processor's cache.
-_BITS_PER_STEP = 1 << 21
-_OCCURRENCES_PER_STEP = 1 << 15
+_BASKETS_PER_STEP = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -49,6 +45,10 @@ class Projection:
     def get_extensions(self, itemsets: Matrix) -> Matrix:
         return itemsets[1:] if self.is_by_item and len(itemsets) > 1 else itemsets
 
+    def count_extensions(self, itemsets: Matrix) -> int:
+        """Return the fewest distinct extension items. A single item may be given as a pair with itself."""
+        return 1 if len(itemsets) == 2 and not self.is_by_item else len(self.get_extensions(itemsets))
+
 
 class BitmapLayout:
     """Assigns each (prefix, extension item) of `candidates` a slot in the prefix's list of bitmaps."""
@@ -57,7 +57,8 @@ class BitmapLayout:
         self.projection = projection
         # The number of words in one bitmap of one row.
         self.word_count = word_count
-        self._min_length = min(map(len, candidates))
+        # A basket with fewer extension items contains no candidate, and gets no bit.
+        self.min_extension_count = min(map(projection.count_extensions, candidates))
         encoding = projection.encoding
         extensions = [projection.get_extensions(itemsets) for itemsets in candidates]
         all_prefixes = [
@@ -69,75 +70,104 @@ class BitmapLayout:
             np.concatenate([items.ravel() for items in extensions]),
             deduplicate=True,
         )
+        self._prefixes, self._ranks = prefixes, ranks
+        self._slots = np.arange(len(ranks)) - prefixes.searchsorted(prefixes)
         self._slot_counts = np.bincount(prefixes, minlength=encoding.rank_count)
-        self._is_prefix = self._slot_counts > 0
-        self._is_used = self._is_prefix & projection.is_by_item
-        self._is_used[ranks] = True
+        self.is_prefix = self._slot_counts > 0
+        self.is_used = self.is_prefix & projection.is_by_item
+        self.is_used[ranks] = True
 
         # The key of a (prefix, rank) is the prefix's offset plus the rank.
-        key_counts = self._is_prefix * encoding.partner_counts
+        key_counts = self.is_prefix * encoding.partner_counts
         self._key_offsets = (sum_preceding(key_counts)[:-1] - encoding.first_ranks) * projection.is_by_item
-        # Slot 0 receives the items that no candidate needs.
-        slots = np.arange(1, len(ranks) + 1) - prefixes.searchsorted(prefixes)
         key_count = int(key_counts.sum()) if projection.is_by_item else encoding.rank_count
-        self._slots = LookupTable(self._key_offsets.take(prefixes) + ranks, slots, key_count)
+        self._positions = LookupTable(self._key_offsets.take(prefixes) + ranks, self._slots + 1, key_count)
 
-    def find_slots(self, itemsets: Matrix) -> Matrix | None:
-        """Return the slots of the extension items of `itemsets`, or None if this layout lacks any."""
-        prefixes = self.projection.get_prefixes(itemsets)
-        if len(itemsets) < self._min_length or not self._is_prefix.take(prefixes).all():
+    def find_positions(self, itemsets: Matrix) -> Matrix | None:
+        """Return the slots, from 1, of the extension items of `itemsets`. None if this layout lacks any."""
+        projection, prefixes = self.projection, self.projection.get_prefixes(itemsets)
+        if projection.count_extensions(itemsets) < self.min_extension_count:
             return None
-        slots = self._slots.get_values(
-            self._key_offsets.take(prefixes) + self.projection.get_extensions(itemsets)
+        if not self.is_prefix.take(prefixes).all():
+            return None
+        positions = self._positions.get_values(
+            self._key_offsets.take(prefixes) + projection.get_extensions(itemsets)
         )
-        return slots if slots.all() else None
+        return positions if positions.all() else None
 
-    def build_bitmaps(self, baskets: RankedBaskets) -> pa.RecordBatch:
-        """Return the rows of basket_bitmaps(prefix, bitmaps) for one batch of `baskets`."""
-        baskets = baskets.select_ranks(self._is_used)
-        if self.projection.is_by_item:
-            return self._transpose_baskets(project_on_items(baskets, self._is_prefix, self._min_length))
-        return self._transpose_baskets(project_on_segments(baskets, self.projection.encoding.first_ranks))
+    def build_bitmaps(self, baskets: FlatBaskets) -> Iterator[pa.RecordBatch]:
+        """Yield the rows of basket_bitmaps(prefix, bitmaps) for `baskets`."""
+        if not len(masks := self._compute_masks(baskets)):
+            return
+        bit_counts = sum((np.bitwise_count(mask).astype(np.uint16) for mask in masks), np.uint16(0))
+        if not len(kept := np.flatnonzero(bit_counts >= self.min_extension_count)):
+            return
+        row_size = self.word_count * WORD_BITS
+        row_prefixes, bit_indexes = _assign_rows(baskets.prefixes.take(kept), row_size)
+        padded_masks = np.zeros((len(masks), len(row_prefixes) * row_size), masks[0].dtype)
+        for padded_mask, mask in zip(padded_masks, masks, strict=True):
+            padded_mask[bit_indexes] = mask.take(kept)
+        row_masks = padded_masks.reshape(len(masks), len(row_prefixes), row_size)
+        for rows in split_by_cost(np.full(len(row_prefixes), row_size / _BASKETS_PER_STEP)):
+            prefixes = row_prefixes[rows]
+            bitmaps = _transpose_masks(row_masks[:, rows], self._slot_counts.take(prefixes))
+            yield pa.record_batch([to_arrow(prefixes), bitmaps], ["prefix", "bitmaps"])
 
-    def _transpose_baskets(self, baskets: ProjectedBaskets) -> pa.RecordBatch:
-        bit_count = self.word_count * WORD_BITS
-        prefix_starts = np.flatnonzero(mark_run_starts(baskets.prefixes))
-        prefix_sizes = np.diff(prefix_starts, append=len(baskets.prefixes))
-        row_counts = -(-prefix_sizes // bit_count)
-        row_starts = np.repeat(prefix_starts, row_counts) + expand_ranges(0, row_counts) * bit_count
-        row_prefixes = baskets.prefixes.take(row_starts)
-        row_starts = np.concatenate([row_starts, [len(baskets.prefixes)]])
-        list_offsets = sum_preceding(self._slot_counts.take(row_prefixes) + 1)
-        # Each basket's bit in slot 0 of its row, counted from the start of the first row.
-        bit_indexes = expand_ranges(list_offsets[:-1] * bit_count, np.diff(row_starts))
-        key_offsets = self._key_offsets.take(row_prefixes)
-
-        words = np.empty((self.word_count, list_offsets[-1]), f"V{WORD_BITS // 8}")
-        occurrence_counts = np.add.reduceat(baskets.lengths, row_starts[:-1], dtype=np.int64)
-        costs = (
-            np.diff(list_offsets) * (bit_count / _BITS_PER_STEP) + occurrence_counts / _OCCURRENCES_PER_STEP
-        )
-        for rows in split_by_cost(costs):
-            step = slice(row_starts[rows.start], row_starts[rows.stop])
-            first_slot, end_slot = list_offsets[rows.start], list_offsets[rows.stop]
-            # One expansion yields each occurrence's position in the low half, and its bit in the high half.
-            packed = (bit_indexes[step] - first_slot * bit_count) << 32 | baskets.starts[step]
-            set_bits = expand_ranges(packed, baskets.lengths[step])
-            keys = np.repeat(key_offsets[rows], occurrence_counts[rows])
-            keys += baskets.ranks.take(set_bits & 0xFFFFFFFF)
-            set_bits >>= 32
-            set_bits += np.multiply(self._slots.get_values(keys), bit_count, dtype=np.int64)
-            bits = np.zeros((end_slot - first_slot) * bit_count, np.bool_)
-            bits[set_bits] = True
-            words[:, first_slot:end_slot] = np.packbits(bits).view(words.dtype).reshape(-1, self.word_count).T
-
-        bitmaps = pa.StructArray.from_arrays(
-            list(map(_to_hugeint_array, words)), [f"word_{index}" for index in range(self.word_count)]
-        )
-        lists = pa.ListArray.from_arrays(to_arrow(list_offsets.astype(np.int32)), bitmaps)
-        return pa.record_batch({"prefix": to_arrow(row_prefixes), "bitmaps": lists})
+    def _compute_masks(self, baskets: FlatBaskets) -> list[Vector]:
+        """For each 64 slots, return a mask for each basket with the bits of the slots whose items it has."""
+        first_prefix = baskets.first_prefix
+        entries = slice(*self._prefixes.searchsorted([first_prefix, first_prefix + len(baskets.key_offsets)]))
+        keys = baskets.key_offsets.take(self._prefixes[entries] - first_prefix) + self._ranks[entries]
+        mask_indexes, bits = np.divmod(self._slots[entries], MASK_BITS)
+        bit_values = np.uint64(1) << bits.astype(np.uint64)
+        masks = []
+        for mask_index in range(mask_indexes.max(initial=-1) + 1):
+            is_in_mask = mask_indexes == mask_index
+            table = LookupTable(keys[is_in_mask], bit_values[is_in_mask], baskets.key_count)
+            mask = np.empty(len(baskets.lengths), np.min_scalar_type(bit_values.max()))
+            for elements, positions in split_by_size(baskets.lengths):
+                # A basket's bits are distinct, so their sum is their union, even where it wraps around.
+                values = table.get_values(baskets.keys[positions])
+                ends = np.cumsum(baskets.lengths[elements], dtype=np.int64) - 1
+                sums = np.cumsum(values, dtype=values.dtype).take(ends)
+                mask[elements.start] = sums[0]
+                mask[elements][1:] = sums[1:] - sums[:-1]
+            masks.append(mask)
+        return masks
 
 
-def _to_hugeint_array(words: Vector) -> pa.Array:
-    storage = pa.Array.from_buffers(pa.binary(WORD_BITS // 8), len(words), [None, pa.py_buffer(words)])
-    return pa.ExtensionArray.from_storage(pa.opaque(storage.type, "hugeint", "DuckDB"), storage)
+def _assign_rows(prefixes: Vector, row_size: int) -> tuple[Vector, Vector]:
+    """Put baskets of equal `prefixes` in rows. Return the prefix of each row, and each basket's bit."""
+    run_starts = np.flatnonzero(mark_run_starts(prefixes))
+    run_prefixes, run_sizes = prefixes.take(run_starts), np.diff(run_starts, append=len(prefixes))
+    order = run_prefixes.argsort(stable=True)
+    sorted_prefixes, basket_offsets = run_prefixes.take(order), sum_preceding(run_sizes.take(order))
+    is_first_run = mark_run_starts(sorted_prefixes)
+    prefix_offsets = basket_offsets[:-1][is_first_run]
+    row_counts = -(-np.diff(prefix_offsets, append=len(prefixes)) // row_size)
+    paddings = sum_preceding(row_counts)[:-1] * row_size - prefix_offsets
+    first_bits = np.empty_like(run_starts)
+    first_bits[order] = basket_offsets[:-1] + paddings.take(is_first_run.cumsum() - 1)
+    row_prefixes = np.repeat(sorted_prefixes[is_first_run].astype(np.int32), row_counts)
+    return row_prefixes, concatenate_ranges(first_bits, run_sizes)
+
+
+def _transpose_masks(masks: Vector, slot_counts: Vector) -> pa.ListArray:
+    """Convert `masks`, indexed by mask, row and basket, to a list of `slot_counts` bitmaps for each row."""
+    _, row_count, row_size = masks.shape
+    mask_bytes = masks.view(np.uint8).reshape(len(masks), -1, masks.itemsize)
+    bit_values = np.left_shift(1, np.arange(8), dtype=np.uint8, casting="unsafe")[:, None]
+    planes = [
+        np.packbits(mask_bytes[index // 8, :, index % 8].copy() & bit_values, axis=1)
+        for index in range(-(-int(slot_counts.max()) // 8))
+    ]
+    # By word of a bitmap, row and slot.
+    words = np.concatenate(planes).view(f"V{WORD_BITS // 8}").reshape(-1, row_count, row_size // WORD_BITS).T
+    is_slot = np.arange(words.shape[2]) < slot_counts[:, None]
+    word_type = pa.opaque(pa.binary(WORD_BITS // 8), "hugeint", "DuckDB")
+    fields = [
+        pa.Array.from_buffers(word_type, len(word), [None, pa.py_buffer(word)])
+        for word in (each[is_slot] for each in words)
+    ]
+    bitmaps = pa.StructArray.from_arrays(fields, [f"word_{index}" for index in range(len(fields))])
+    return pa.ListArray.from_arrays(to_arrow(sum_preceding(slot_counts).astype(np.int32)), bitmaps)

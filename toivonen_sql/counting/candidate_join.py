@@ -39,7 +39,7 @@ def locate_candidates(layout: BitmapLayout, candidates: Sequence[Matrix]) -> lis
     """Return a group for each matrix of `candidates`, or none if `layout` lacks a bitmap that one needs."""
     groups = []
     for itemsets in candidates:
-        if (slots := layout.find_slots(itemsets)) is None:
+        if (slots := layout.find_positions(itemsets)) is None:
             return []
         prefixes, order = sort_with_indexes(layout.projection.get_prefixes(itemsets))
         groups.append(
@@ -84,11 +84,10 @@ def _add_counts(
     candidate_table = to_arrow_table(
         candidate_id=np.arange(len(original_indexes), dtype=np.uint32),
         prefix=group.prefixes[candidates],
-        # SQL lists start at 1.
-        **{f"slot_{index}": slots[candidates] + np.int64(1) for index, slots in enumerate(group.slots)},
+        **{f"slot_{index}": slots[candidates].astype(np.int64) for index, slots in enumerate(group.slots)},
     )
     counts = session.fetch_table(
-        "counting/candidate_counts",
+        "4_verify/join_baskets_to_candidates",
         basket_bitmaps=block,
         candidates=candidate_table,
         candidate_count=len(candidate_table),

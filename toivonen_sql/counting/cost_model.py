@@ -18,6 +18,7 @@ _BIT_COST = 6
 # Testing one item in one word. Counting the bits costs as much as two more items.
 _WORD_COST = 2.5
 _CANDIDATE_COST = 200
+_BATCHES_PER_BLOCK = 25
 _MAX_WORDS_PER_ROW = 8
 _MAX_SAMPLED_CANDIDATES = 1 << 14
 # On bitmaps, every possible pair is held in memory as a candidate.
@@ -45,7 +46,9 @@ class CostModel:
 
     def estimate_cost(self, projection: Projection, candidates: Sequence[Matrix], *, is_built: bool) -> float:
         """Estimate the cost of counting `candidates`, with that of building the bitmaps unless `is_built`."""
-        word_counts = self._estimate_basket_counts(projection.is_by_item) / WORD_BITS + self.batch_count
+        word_counts = self._estimate_basket_counts(projection.is_by_item) / WORD_BITS + self._count_parts(
+            projection
+        )
         cost = 0.0
         for itemsets in candidates:
             item_count = len(projection.get_extensions(itemsets))
@@ -60,9 +63,13 @@ class CostModel:
 
     def choose_word_count(self, projection: Projection, candidates: Sequence[Matrix]) -> int:
         """Return a row width that the baskets of a typical candidate's prefix fill in one batch."""
-        basket_counts = self._estimate_basket_counts(projection.is_by_item) / self.batch_count
+        basket_counts = self._estimate_basket_counts(projection.is_by_item) / self._count_parts(projection)
         typical_count = np.mean(np.concatenate([basket_counts.take(itemsets[0]) for itemsets in candidates]))
         return max(1, min(_MAX_WORDS_PER_ROW, math.ceil(typical_count / WORD_BITS / 2)))
+
+    def _count_parts(self, projection: Projection) -> int:
+        """The number of times that a prefix's last row is padded: once for each block, or for each batch."""
+        return math.ceil(self.batch_count / _BATCHES_PER_BLOCK) if projection.is_by_item else self.batch_count
 
     @property
     def _fraction(self) -> float:

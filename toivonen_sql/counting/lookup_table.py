@@ -2,7 +2,7 @@
 
 lazy import numpy as np
 
-from toivonen_sql.utilities.numpy_arrays import Vector
+from toivonen_sql.utilities.numpy_arrays import Vector, take_values
 
 _MAX_DENSE_KEY_COUNT = 1 << 25
 
@@ -24,6 +24,6 @@ class LookupTable:
 
     def get_values(self, keys: Vector) -> Vector:
         if self._keys is None:
-            return self._values.take(keys)
+            return take_values(self._values, keys)
         indexes = self._keys.searchsorted(keys)
         return np.asarray(np.where(self._keys.take(indexes) == keys, self._values.take(indexes), 0))

@@ -1,5 +1,6 @@
 """Steps 3 and 4: the table `candidates`, which has some itemsets, their negative border, and their counts."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 
 lazy import numpy as np
@@ -11,9 +12,9 @@ from toivonen_sql.counting.item_encoding import ItemEncoding
 from toivonen_sql.mining import limits
 from toivonen_sql.mining.apriori_gen import join_all_levels
 from toivonen_sql.mining.context import MiningContext, expand_to_ranks
-from toivonen_sql.mining.frequent_pairs import find_ancestor_pairs, find_frequent_pairs
+from toivonen_sql.mining.frequent_pairs import find_ancestor_pairs, request_pairs, select_valid_pairs
 from toivonen_sql.utilities import progress
-from toivonen_sql.utilities.arrow_arrays import add_row_index
+from toivonen_sql.utilities.arrow_arrays import add_row_index, combine_chunks
 from toivonen_sql.utilities.numpy_arrays import get_first_elements, to_arrow, to_arrow_table, to_numpy
 
 _TABLE = "candidates"
@@ -71,11 +72,21 @@ class CandidateTable:
         """
         thresholds = expand_to_ranks(self._encoding, min_counts)
         threshold_table = add_row_index(to_arrow_table(min_count=thresholds), "rank")
-        with progress.time_step("verify_pairs", "Verifying pairs"):
-            pair_counts = find_frequent_pairs(self._context, self._encoding, counter, thresholds)
-        while True:
+        with progress.time_step("verify_pairs", "Scanning the baskets"):
+            rows = self._session.export_table(_TABLE)
+            long_ids = np.flatnonzero(to_numpy(pc.list_value_length(rows["ranks"])) > 2)
+            candidates = combine_chunks(rows["ranks"]).take(to_arrow(long_ids))
+            scan = counter.scan_baskets(request_pairs(self._context, thresholds), candidates)
+            pair_counts = select_valid_pairs(self._context, self._encoding, scan)
+        for pass_index in itertools.count():
             with progress.time_step("verify_longer", "Verifying longer itemsets"):
-                miss_count = self._count_pending(counter, pair_counts, threshold_table)
+                pending = self._session.fetch_table("4_verify/pending_candidates", pair_counts=pair_counts)
+                if pass_index:
+                    counts = counter.count_itemsets(pending["ranks"])
+                else:
+                    counts = scan.count_candidates(long_ids.searchsorted(to_numpy(pending["candidate_id"])))
+                candidate_counts = pending.set_column(1, "count", to_arrow(counts))
+                miss_count = self._record_counts(candidate_counts, pair_counts, threshold_table)
             yield miss_count
             if not miss_count:
                 return
@@ -106,14 +117,13 @@ class CandidateTable:
             joined_itemsets=add_row_index(joined, "itemset_id"),
         )
 
-    def _count_pending(self, counter: SupportCounter, pair_counts: pa.Table, min_counts: pa.Table) -> int:
+    def _record_counts(self, candidate_counts: pa.Table, pair_counts: pa.Table, min_counts: pa.Table) -> int:
+        """Store the counts of one pass, and return its number of misses."""
         session = self._session
-        pending = session.fetch_table("4_verify/pending_candidates", pair_counts=pair_counts)
-        counts = counter.count_itemsets(pending["ranks"]) if len(pending) else np.empty(0, np.int64)
         session.create_table(
             _TABLE,
             "4_verify/counted_candidates",
-            candidate_counts=pending.set_column(1, "count", to_arrow(counts)),
+            candidate_counts=candidate_counts,
             pair_counts=pair_counts,
             min_counts=min_counts,
         )

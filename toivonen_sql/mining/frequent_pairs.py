@@ -3,8 +3,9 @@
 lazy import numpy as np
 lazy import pyarrow as pa
 
-from toivonen_sql.counting.counter import SupportCounter
+from toivonen_sql.counting.counter import Scan, SupportCounter
 from toivonen_sql.counting.item_encoding import ItemEncoding
+from toivonen_sql.counting.pairs import PairRequest
 from toivonen_sql.mining import limits
 from toivonen_sql.mining.context import MiningContext
 from toivonen_sql.utilities.arrow_arrays import add_row_index
@@ -15,11 +16,18 @@ def find_frequent_pairs(
     context: MiningContext, encoding: ItemEncoding, counter: SupportCounter, min_counts: Vector
 ) -> pa.Table:
     """Return (rank, partner_rank, count). An item alone is its own partner. `min_counts` is by rank."""
-    pair_counts = counter.count_pairs(
-        min_counts,
-        items_only=not context.constraints.allows_length(2),
-        row_limit=limits.get_candidate_limit(context),
-    ).rename_columns(["rank", "partner_rank", "count"])
+    return select_valid_pairs(context, encoding, counter.scan_baskets(request_pairs(context, min_counts)))
+
+
+def request_pairs(context: MiningContext, min_counts: Vector) -> PairRequest:
+    return PairRequest(
+        min_counts, not context.constraints.allows_length(2), limits.get_candidate_limit(context)
+    )
+
+
+def select_valid_pairs(context: MiningContext, encoding: ItemEncoding, scan: Scan) -> pa.Table:
+    """Return the pairs of `scan` as find_frequent_pairs does: without those of an item and its ancestor."""
+    pair_counts = scan.pair_counts.rename_columns(["rank", "partner_rank", "count"])
     ranks, partner_ranks, _ = map(to_numpy, pair_counts.columns)
     limits.check_candidate_count(context, encoding, ranks)
     if not (context.has_hierarchy and len(ranks)):

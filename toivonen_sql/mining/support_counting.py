@@ -8,6 +8,7 @@ lazy import pyarrow as pa
 
 from toivonen_sql.baskets.store import BasketStore
 from toivonen_sql.counting.item_encoding import ItemEncoding
+from toivonen_sql.counting.pairs import PairRequest
 from toivonen_sql.mining.candidates import CandidateTable
 from toivonen_sql.mining.context import UNREACHABLE, MiningContext
 from toivonen_sql.mining.statistics import Report
@@ -61,7 +62,8 @@ def count_expected_pairs(
     encoding = context.rank_counted_items(item_counts, sizes, [1] * len(sizes), None)
     encoding = replace(encoding, partner_limits=_compute_partner_limits(encoding, min_expected_count))
     with progress.time_step("verify_pairs", "Counting pairs"):
-        pairs = baskets.create_counter(encoding).count_pairs(np.ones(encoding.rank_count, np.int64))
+        request = PairRequest(np.ones(encoding.rank_count, np.int64))
+        pairs = baskets.create_counter(encoding).scan_baskets(request).pair_counts
     ranks = to_numpy(pairs["item"])
     item_ids, partner_ids = encoding.items.take(ranks), encoding.items.take(to_numpy(pairs["partner"]))
     return to_arrow_table(

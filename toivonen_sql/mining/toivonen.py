@@ -33,7 +33,9 @@ class ToivonenMiner:
         The other rows then include each frequent itemset whose subsets are all generators, with its count.
         """
         encoding = self.context.rank_items(self.baskets, min_counts)
-        fractions = [TARGET_SAMPLE_COUNT / min_count for min_count in min_counts]
+        # Every pair is counted in any case, so a sample helps only to find longer candidates.
+        has_candidates = self.context.constraints.allows_length(3)
+        fractions = [TARGET_SAMPLE_COUNT / min_count if has_candidates else 1 for min_count in min_counts]
 
         # Step 1: draw a sample. Each further iteration has a larger one, and the last has all the baskets.
         for sample in draw_samples(self.baskets, fractions, self.options, self.statistics):

@@ -10,7 +10,9 @@ lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
 from toivonen_sql.baskets.store import LocalBasketStore, PartitionTask, SampleSpec, parse_schema
+from toivonen_sql.counting.counter import Scan
 from toivonen_sql.counting.item_encoding import ItemEncoding
+from toivonen_sql.counting.pairs import PairRequest
 from toivonen_sql.database.session import Session
 from toivonen_sql.sources.table_reader import Batches
 from toivonen_sql.spark.partitions import Partition, PartitionContext, load_partition
@@ -96,32 +98,46 @@ class SparkSupportCounter:
         # The copy lacks the cached lookup table, which would send every job an entry for each item.
         self._baskets, self._encoding = baskets, replace(encoding)
 
-    def count_pairs(
-        self, min_counts: Vector, *, items_only: bool = False, row_limit: int | None = None
-    ) -> pa.Table:
-        task = partial(_count_pairs, self._encoding, min_counts, items_only)
+    def scan_baskets(self, request: PairRequest, candidates: pa.Array | None = None) -> Scan:
+        """A task cannot keep its bitmaps, so it counts all of the first chunk of `candidates` at once."""
+        chunks = _split_itemsets(candidates) if candidates is not None else []
+        task = partial(_scan_partition, self._encoding, request, chunks[0] if chunks else None)
         sums = self._sum_partitions(task, "item int, partner int, min_count long, count long")
-        pairs = sums.where(sums["count"] >= sums["min_count"]).drop("min_count")
+        rows = sums.where(sums["count"] >= sums["min_count"]).drop("min_count")
         # A limit costs further jobs, so it is set only if it can be reached.
-        if row_limit is not None and row_limit < min(self._encoding.partner_counts.sum(), 2**31 - 1):
-            pairs = pairs.limit(row_limit + 1)
-        return (
-            collect_table(pairs).sort_by([("item", "ascending"), ("partner", "ascending")]).combine_chunks()
-        )
+        row_limit = request.row_limit + (len(chunks[0]) if chunks else 0)
+        if request.row_limit < self._encoding.partner_counts.sum() and row_limit < 2**31 - 1:
+            rows = rows.limit(row_limit + 1)
+        table = collect_table(rows).sort_by([("item", "ascending"), ("partner", "ascending")])
+        candidate_count = int(to_numpy(table["item"]).searchsorted(0))
+
+        def count_candidates(indexes: Vector) -> Vector:
+            first_counts = (
+                _to_dense_counts(table[:candidate_count].drop_columns("item"), len(chunk))
+                for chunk in chunks[:1]
+            )
+            counts = [np.empty(0, np.int64), *first_counts, *map(self.count_itemsets, chunks[1:])]
+            return np.asarray(np.concatenate(counts).take(indexes))
+
+        return Scan(table[candidate_count:].combine_chunks(), count_candidates)
 
     def count_itemsets(self, itemsets: pa.Array | pa.ChunkedArray) -> Vector:
-        counts = np.zeros(len(itemsets), np.int64)
-        chunk_size = max(1, len(itemsets) * _MAX_CANDIDATE_BYTES // max(1, itemsets.nbytes))
-        for start in range(0, len(itemsets), chunk_size):
-            # A slice would be pickled with all of its parent.
-            chunk = pa.concat_arrays([combine_chunks(itemsets.slice(start, chunk_size))])
+        counts = [np.empty(0, np.int64)]
+        for chunk in _split_itemsets(itemsets):
             task = partial(_count_itemsets, self._encoding, chunk)
             sums = collect_table(self._sum_partitions(task, "itemset_index long, count long"))
-            counts[start : start + chunk_size] = _to_dense_counts(sums, len(chunk))
-        return counts
+            counts.append(_to_dense_counts(sums, len(chunk)))
+        return np.concatenate(counts)
 
     def _sum_partitions(self, task: PartitionTask, schema: str) -> DataFrame:
         return self._baskets.plan_sums(task, schema, self._encoding.items)
+
+
+def _split_itemsets(itemsets: pa.Array | pa.ChunkedArray) -> list[pa.Array]:
+    """Return chunks that fit in a job's plan. They are copies, since a slice is pickled with its parent."""
+    chunk_size = max(1, len(itemsets) * _MAX_CANDIDATE_BYTES // max(1, itemsets.nbytes))
+    starts = range(0, len(itemsets), chunk_size)
+    return [pa.concat_arrays([combine_chunks(itemsets.slice(start, chunk_size))]) for start in starts]
 
 
 def _to_dense_counts(sums: pa.Table, length: int) -> Vector:
@@ -159,14 +175,24 @@ def _count_items(_session: Session, baskets: LocalBasketStore) -> Iterator[pa.Ta
     yield baskets.item_counts
 
 
-def _count_pairs(
-    encoding: ItemEncoding, min_counts: Vector, items_only: bool, _session: Session, baskets: LocalBasketStore
+def _scan_partition(
+    encoding: ItemEncoding,
+    request: PairRequest,
+    candidates: pa.Array | None,
+    _session: Session,
+    baskets: LocalBasketStore,
 ) -> Iterator[pa.Table]:
-    """A pair that is rare in this partition may be frequent in all, so the threshold applies to the sum."""
-    pairs = baskets.create_counter(encoding).count_pairs(np.ones_like(min_counts), items_only=items_only)
-    yield pairs.add_column(
-        2, "min_count", to_arrow(min_counts.astype(np.int64).take(to_numpy(pairs["item"])))
-    )
+    """Yield (item, partner, min_count, count). A candidate has the item -1, and its index as the partner."""
+    # A pair that is rare in this partition may be frequent in all, so the threshold applies to the sum.
+    all_pairs = PairRequest(np.ones_like(request.min_counts), request.items_only)
+    scan = baskets.create_counter(encoding).scan_baskets(all_pairs, candidates)
+    min_counts = request.min_counts.take(to_numpy(scan.pair_counts["item"]))
+    yield scan.pair_counts.add_column(2, "min_count", to_arrow(min_counts))
+    if candidates is not None:
+        counts = scan.count_candidates(np.arange(len(candidates)))
+        indexes = np.flatnonzero(counts)
+        ones = np.ones_like(indexes)
+        yield to_arrow_table(item=-ones, partner=indexes, min_count=ones, count=counts[indexes])
 
 
 def _count_itemsets(

@@ -9,6 +9,7 @@ from typing import Any
 
 lazy import numpy as np
 lazy import pyarrow as pa
+lazy import pyarrow.compute as pc
 
 from toivonen_sql.utilities.arrow_arrays import combine_chunks, split_list_array
 
@@ -69,6 +70,22 @@ def expand_ranges(starts: Vector | int, lengths: Vector) -> Vector:
     indexes = np.repeat(starts - offsets[:-1], lengths)
     indexes += np.arange(offsets[-1])
     return indexes
+
+
+def concatenate_ranges(starts: Vector, lengths: Vector, data_type: Any = "int64") -> Vector:
+    """Like expand_ranges, but faster where the ranges are short. No length may be 0."""
+    ends = np.cumsum(lengths, dtype=np.int64)
+    increments = np.full(ends[-1] if len(ends) else 0, 1, data_type)
+    increments[:1] = starts[:1]
+    increments[ends[:-1]] = starts[1:] - starts[:-1] - (lengths[:-1] - 1)
+    return np.cumsum(increments, dtype=data_type, out=increments)
+
+
+def take_values(values: Vector, indexes: Vector) -> Vector:
+    """Return values[indexes], unchecked and read-only. NumPy would first widen `indexes` to 64 bits."""
+    return to_numpy(pc.take(to_arrow(values), to_arrow(indexes.ravel()), boundscheck=False)).reshape(
+        indexes.shape
+    )
 
 
 def get_list_indexes(offsets: Vector) -> Vector:

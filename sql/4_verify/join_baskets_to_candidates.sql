@@ -1,4 +1,6 @@
--- The grouped join of the baskets to the candidates: how many baskets contain each candidate.
+-- Step 4: the grouped join of the baskets to the candidates, which counts the baskets that contain each.
+-- NumPy has transposed the baskets into bitmaps, so one AND tests 128 of them. Step 2 counts the sample's
+-- candidates with the same statement.
 -- Input:  basket_bitmaps(prefix, bitmaps): one row per group of baskets that contain `prefix`.
 --             Each element of `bitmaps` belongs to an item, and has one bit per basket, in 128-bit words
 --         candidates(candidate_id, prefix, slot_0...): each slot is one item's position in `bitmaps`

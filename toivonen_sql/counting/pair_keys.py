@@ -1,0 +1,116 @@
+"""Lists each occurrence of a pair as one integer, for one range of items at a time.
+
+A range is short enough that a table with an entry for each of its keys stays in the processor's cache.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+lazy import numpy as np
+
+from toivonen_sql.counting.projection import FlatBaskets, ProjectedBaskets
+from toivonen_sql.database.session import Session
+from toivonen_sql.utilities.numpy_arrays import Vector, sum_preceding
+from toivonen_sql.utilities.parallel import map_in_parallel
+
+# DuckDB aggregates a 16-bit key without hashing it, at twice the speed of any wider key.
+_SHORT_KEY_COUNT = 1 << 16
+# Below the first, planning a statement and clearing its table cost more than its pairs.
+_MIN_PAIRS_PER_RANGE, _MAX_PAIRS_PER_RANGE = 1 << 19, 1 << 23
+_MAX_GROUPS_PER_RANGE = 1 << 19
+
+
+@dataclass(frozen=True)
+class Occurrences:
+    """One batch of baskets, projected on their items."""
+
+    baskets: ProjectedBaskets
+    # For each rank, its first element and the total length of its elements.
+    offsets: Vector
+    pair_counts: Vector
+
+    @classmethod
+    def from_projection(cls, baskets: ProjectedBaskets, rank_count: int) -> Self:
+        offsets = baskets.prefixes.searchsorted(np.arange(rank_count + 1, dtype=baskets.prefixes.dtype))
+        has_elements, pair_counts = np.diff(offsets) > 0, np.zeros(rank_count, np.int64)
+        pair_counts[has_elements] = np.add.reduceat(
+            baskets.lengths, offsets[:-1][has_elements], dtype=np.int64
+        )
+        return cls(baskets, offsets, pair_counts)
+
+
+type Block = Sequence[Occurrences]
+
+
+@dataclass(frozen=True)
+class KeySpace:
+    """Each rank's partners are `partner_counts` consecutive ranks, from `first_partners`."""
+
+    first_partners: Vector
+    partner_counts: Vector
+
+    def map_ranges[T](
+        self, session: Session, function: Callable[[FlatBaskets], T], block: Block
+    ) -> Iterator[T]:
+        """Apply `function` to the pairs of each range of items, on several threads."""
+        ranges = self._split_items(session, np.sum([batch.pair_counts for batch in block], axis=0))
+        return map_in_parallel(
+            lambda items: function(self._list_keys(block, items)), ranges, session.thread_count
+        )
+
+    def _split_items(self, session: Session, pair_counts: Vector) -> Iterator[slice]:
+        """Yield ranges of ranks that have short keys or, where those would have few pairs, are longer."""
+        # A statement takes about 64 bytes for each group, and every thread runs one.
+        memory_groups = session.memory_limit // (64 * session.thread_count)
+        max_groups = min(_MAX_GROUPS_PER_RANGE, memory_groups if session.resources.memory_limit else math.inf)
+        pair_offsets = sum_preceding(pair_counts)
+        group_offsets = sum_preceding(np.minimum(pair_counts, self.partner_counts))
+        pairs_per_task = pair_offsets[-1] // (2 * session.thread_count)
+        max_pairs = np.clip(pairs_per_task, 2 * _MIN_PAIRS_PER_RANGE, _MAX_PAIRS_PER_RANGE)
+
+        def find_stop(offsets: Vector, size: float) -> int:
+            return int(offsets.searchsorted(offsets[start] + size, side="right")) - 1
+
+        start = 0
+        while start < len(pair_counts):
+            partner_counts = self.partner_counts[start:]
+            widths = np.maximum.accumulate(partner_counts[: _SHORT_KEY_COUNT // partner_counts[0]])
+            stop = start + int(np.count_nonzero(widths * np.arange(1, len(widths) + 1) <= _SHORT_KEY_COUNT))
+            if pair_offsets[stop] - pair_offsets[start] < _MIN_PAIRS_PER_RANGE:
+                stop = find_stop(group_offsets, max_groups)
+            stop = max(start + 1, min(stop, find_stop(pair_offsets, max_pairs)))
+            yield slice(start, stop)
+            start = stop
+
+    def _list_keys(self, block: Block, items: slice) -> FlatBaskets:
+        width = int(self.partner_counts[items].max())
+        key_count = (items.stop - items.start) * width
+        key_offsets = np.arange(0, key_count, width) - self.first_partners[items]
+        parts = [batch.baskets[batch.offsets[items.start] : batch.offsets[items.stop]] for batch in block]
+        pair_counts = np.stack([batch.pair_counts[items] for batch in block])
+        positions = sum_preceding(pair_counts.sum(axis=1))
+        keys = np.empty(positions[-1], np.min_scalar_type(key_count - 1 | _SHORT_KEY_COUNT - 1))
+        for index, part in enumerate(parts):
+            part.flatten_ranks(batch_keys := keys[positions[index] : positions[index + 1]])
+            # A negative offset wraps around, and so does its sum with a rank.
+            batch_keys += np.repeat(key_offsets.astype(keys.dtype), pair_counts[index])
+        prefixes, lengths = (
+            np.concatenate([getattr(part, name) for part in parts]) for name in ("prefixes", "lengths")
+        )
+        return FlatBaskets(prefixes, lengths, keys, items.start, key_offsets, key_count)
+
+
+def group_blocks(batches: Iterator[Occurrences], max_bytes: int) -> Iterator[list[Occurrences]]:
+    """Yield `batches` in blocks of about `max_bytes`. Each block is cleared before the next."""
+    block, block_bytes = list[Occurrences](), 0
+    for batch in batches:
+        if block and block_bytes >= max_bytes:
+            yield block
+            block.clear()
+            block_bytes = 0
+        block.append(batch)
+        block_bytes += batch.baskets.byte_count
+    if block:
+        yield block
