@@ -28,6 +28,7 @@ from toivonen_sql.utilities.arrow_arrays import (
     split_list_array,
 )
 from toivonen_sql.utilities.numpy_arrays import sort_lexically, split_by_length, to_arrow, to_numpy
+from toivonen_sql.utilities.parallel import map_in_parallel
 
 _ITEMSET_COLUMNS = ["segment", "items", "count"]
 
@@ -77,7 +78,7 @@ def mine_dataset(
     else:
         itemsets, other_candidates = _split_candidates(context, dataset.baskets, candidates, min_counts)
     with progress.time_step("results", "Sorting the itemsets"):
-        itemsets = _sort_itemsets(itemsets)
+        itemsets = _sort_itemsets(itemsets, session.thread_count)
     if not pc.any(itemsets["is_output"]).as_py():
         statistics.suggested_count, statistics.suggested_support = suggest_threshold(context, dataset.baskets)
 
@@ -178,14 +179,17 @@ def _mark_output(itemsets: pa.Table, min_length: int) -> pa.Table:
     )
 
 
-def _sort_itemsets(itemsets: pa.Table) -> pa.Table:
+def _sort_itemsets(itemsets: pa.Table, thread_count: int) -> pa.Table:
     """Order by segment, then by descending count, then by length, then by items."""
     segments, counts = to_numpy(itemsets["segment"]), to_numpy(itemsets["count"])
     groups = split_by_length(itemsets["items"])
-    order = np.concatenate(
-        [np.empty(0, np.int64), *(indexes.take(sort_lexically(lists)) for indexes, lists in groups)]
-    )
+    orders = map_in_parallel(lambda group: group[0].take(sort_lexically(group[1])), groups, thread_count)
+    order = np.concatenate([np.empty(0, np.int64), *orders])
     inverted_counts = counts.take(order)
     np.subtract(counts.max(initial=0), inverted_counts, out=inverted_counts)
     order = order.take(sort_lexically([segments.take(order), inverted_counts]))
-    return itemsets.take(to_arrow(order))
+    # Copying the lists takes as long as sorting them.
+    parts = map(to_arrow, np.array_split(order, thread_count))
+    return pa.concat_tables(
+        map_in_parallel(itemsets.combine_chunks().take, parts, thread_count)
+    ).combine_chunks()

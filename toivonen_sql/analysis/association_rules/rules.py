@@ -35,14 +35,11 @@ def list_rules(data: ResultData, options: RuleOptions) -> pa.Table:
             session = exit_stack.enter_context(open_session(data.resources))
 
         def measure_batch(start: int) -> pa.Table:
-            batch = rules.slice(start, _RULES_PER_BATCH)
-            return session.fetch_table(
-                "rules/rule_measures", **_build_measure_arguments(data, batch, options)
-            )
+            arguments = _build_measure_arguments(data, rules.slice(start, _RULES_PER_BATCH), options)
+            return decode_rules(data, session.fetch_table("rules/rule_measures", **arguments))
 
         starts = range(0, max(1, len(rules)), _RULES_PER_BATCH)
-        batches = map_in_parallel(measure_batch, starts, session.thread_count)
-        return pa.concat_tables(decode_rules(data, batch) for batch in batches)
+        return pa.concat_tables(map_in_parallel(measure_batch, starts, session.thread_count))
 
 
 def create_ranked_rules(session: Session, data: ResultData, options: RuleOptions) -> str:
