@@ -193,6 +193,9 @@ def test_edited_file_matches_the_oracle(tmp_path, build_rows, edit_rows, round_i
     items = rng.sample(ITEMS, 6)
     rows, options, baskets = build_rows(rng, [rng.sample(items, rng.randint(1, 4)) for _ in range(20)])
     header = list(rows[0])
+    if edit_rows is sort_lines and header[0] == "1" and any(map(str.isdigit, items)):
+        # Among numeric items, nothing tells a header of numbers from a basket.
+        header = [f"Item {name}" for name in header]
     with (path := tmp_path / "a.csv").open("w", newline="", encoding="utf-8") as stream:
         cells = [[cell or "" for cell in row.values()] for row in rows]
         csv.writer(stream).writerows(edit_rows(rng, header, cells))

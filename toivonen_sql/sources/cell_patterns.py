@@ -82,7 +82,7 @@ def may_be_ids(name: str, cells: Sequence[str], items: Sequence[str] = ()) -> bo
     if not items:
         return len(values) == len(cells) >= MIN_EVIDENCE_ROWS
     shapes = {_DIGITS.sub("0", value) for value in values}
-    if len(values) > 2 and all(map(has_digit, shapes)):
+    if all(map(has_digit, shapes)):
         shape_counts = (count for item, count in Counter(items).items() if _DIGITS.sub("0", item) in shapes)
         if sum(shape_counts) <= len(items) // 4:
             return True

@@ -88,14 +88,18 @@ def check_no_delimited_items(source_name: str, batches: Batches, options: InputO
     counts = Counter(character for cell in cells for character in cell if not character.isalnum())
     # A space often follows a separator, so it is the last candidate.
     others = sorted(counts, key=lambda character: (character.isspace(), -counts[character], character))
-    is_literal = are_list_literals(cells)
+    # In a file of lines, one other cell may be a header.
+    other_cells = [
+        cell for cell in cells if cell.strip() and cell not in NULL_TOKENS and not are_list_literals([cell])
+    ]
+    is_literal = len(other_cells) <= bool(options.layout) and are_list_literals(cells.difference(other_cells))
     separator = find_item_separator(cells, [*ITEM_SEPARATORS, *(() if options.item else others)])
     if is_literal or separator:
         layout: dict[str, Any] = {"item": None, "items": options.item} if options.item else {}
         if options.layout:
             layout = {"layout": options.layout}
         if is_literal and options.layout:
-            remedy = {"layout": None, "header": False, "items": "column0"}
+            remedy = {"layout": None, "header": bool(other_cells), "items": [*other_cells, "column0"][0]}
         else:
             remedy = layout | ({} if is_literal else {"item_separator": separator})
         unused_separator = next(text for text in ("|", ";", "\t", "\x1f") if text not in counts)

@@ -99,13 +99,13 @@ def find_header_index(rows: Sequence[Cells], options: InputOptions) -> int:
         index for index in range(1, width) if 2 * sum(bool(row[index]) for row in table) > len(table)
     ]
     max_filled_count = max(sum(map(bool, row)) for row in candidates)
-    for index, row in enumerate(() if is_ragged(rows) else candidates):
+    for index, row in enumerate(candidates):
         # The first cell is exempt, because pandas and R leave the name of the index blank, or out.
         is_wide = (
             len(row) >= max(width - 1, min(width, 2)) and 2 * (1 + sum(map(bool, row[1:]))) > max_filled_count
         )
         if any(row) and is_wide and all(row[position] for position in dense_indexes if position < len(row)):
-            return index
+            return first_index if is_ragged(rows[index + 1 :]) else index
     return first_index
 
 
@@ -274,7 +274,7 @@ def _check_title_rows(rows: Rows, index: int, options: InputOptions) -> None:
 
 
 def _check_single_header_row(rows: Rows, index: int) -> None:
-    """Refuse rows of units or types below the header: they have no number, but text above numbers."""
+    """Refuse rows of units or types below the header: they have no number, and are unlike the data."""
     names, body = rows.cells[index], _list_body_rows(rows, index)
     extra_rows = list(takewhile(lambda row: not any(map(is_numeric, row)), body[:_MAX_BLOCK_ROWS]))
     # The last row may be a total.
@@ -287,10 +287,14 @@ def _check_single_header_row(rows: Rows, index: int) -> None:
         for cell in compress(row, is_number_column)
         if not (is_boolean_token(cell) or cell in NULL_TOKENS)
     ]
+    if columns and not texts and not any(map(is_boolean_token, filter(None, extra_rows[0]))):
+        first_row, *body = _list_body_rows(rows, index)
+        if _estimate_data_probability(first_row, body) < _MAX_DATA_PROBABILITY**2:
+            texts = list(filter(None, first_row))
     if texts:
         skip_rows = rows.line_indexes[rows.cells.index(body[0], index)]
         raise InputError(
-            f"{rows.file_name} has {format_values(texts)} between its header and columns of numbers, so it "
+            f"{rows.file_name} has {format_values(texts)} below its header, unlike its other rows, so it "
             "may have a second header row.",
             remedies=[
                 Remedy(
@@ -305,7 +309,9 @@ def _check_single_header_row(rows: Rows, index: int) -> None:
 def _is_numbered_header(rows: Rows, index: int, options: InputOptions, *, is_first_basket: bool) -> bool:
     """Return whether a row is like Item 1, Item 2, ... and no item of another row is named like that."""
     row = rows.cells[index]
-    if not is_first_basket and not (len(row) > 1 and get_numbered_prefix(row[1]) and not options.header):
+    # Sorting moves a header among the baskets. Its second cell rules out most of them.
+    may_be_moved = len(row) > 1 and row[1].endswith(("1", "2")) and not options.header
+    if not (is_first_basket or may_be_moved):
         return False
     prefix, names = find_numbered_names(row)
     if prefix is None or sum(map(bool, row)) > len(names) + _MAX_OTHER_COLUMNS:
@@ -340,7 +346,7 @@ def _check_first_baskets(rows: Rows, first_index: int, options: InputOptions) ->
             and any(baskets[text_count + 1 :])
             and all(map(is_numeric, {*chain(*baskets[text_count:])}))
         ):
-            raise _build_title_error(rows, first_index + text_count, layout="lines")
+            raise _build_title_error(rows, first_index + text_count)
         row_counts.append(
             len(list(takewhile(lambda row: len(row) == 1 and _TITLE.search(row[0]), candidates)))
         )
@@ -348,11 +354,12 @@ def _check_first_baskets(rows: Rows, first_index: int, options: InputOptions) ->
         if any(baskets[row_count:]) and set(chain(*baskets[:row_count])).isdisjoint(
             chain(*baskets[row_count:])
         ):
-            raise _build_title_error(rows, first_index + row_count, layout="lines")
+            raise _build_title_error(rows, first_index + row_count)
     names, items = baskets[0], [*chain(*(row for row in baskets if row != baskets[0]))]
     if options.header is None and not (options.named_columns or options.column_names) and len(names) > 1:
         is_new = set(names).isdisjoint(items) and not any(map(is_numeric, names))
         if is_new and _estimate_novelty(items) ** len(names) < _MIN_BASKET_PROBABILITY:
+            check_no_leading_ids(rows, Header(first_index, is_present=False))
             raise build_header_error(rows, first_index, layout="lines")
 
 
@@ -373,14 +380,13 @@ def _find_next_block(rows: Sequence[Cells], start: int) -> int:
     return next((_find_filled_index(rows, index) for index in indexes if not any(rows[index])), 0)
 
 
-def _build_title_error(rows: Rows, row_index: int, layout: str | None = None, **options: Any) -> InputError:
+def _build_title_error(rows: Rows, row_index: int, **options: Any) -> InputError:
     """`options` are needed to read the lines above `row_index` as data."""
     first_cell = next(filter(None, chain(*rows.cells)))
-    common = {"layout": layout} if layout else {}
     return InputError(
         f"{rows.file_name} starts with {first_cell[:80]!r}, which may be a title or part of the table.",
         remedies=[
-            Remedy("If it is a title", common | {"skip_rows": rows.line_indexes[row_index]}),
-            Remedy("If it is part of the table", common | {"skip_rows": rows.line_indexes[0]} | options),
+            Remedy("If it is a title", {"skip_rows": rows.line_indexes[row_index]}),
+            Remedy("If it is part of the table", {"skip_rows": rows.line_indexes[0]} | options),
         ],
     )

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import filterfalse
 from typing import Any
 
-from toivonen_sql.sources.cell_patterns import is_boolean_token, is_numeric
+from toivonen_sql.sources.cell_patterns import find_numbered_names, is_boolean_token, is_numeric
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.sources.text.csv_parser import Chunk, CsvParser, is_blank, read_blocks, read_records
 from toivonen_sql.sources.text.header_inference import Header, Rows
@@ -40,7 +40,8 @@ class TextFile:
         """The cells by which a repeat of the header is known, in lower case. Empty if those may be data."""
         names = self.first_row if self.header.is_present else self.options.column_names
         names = ["" if name.startswith("Unnamed: ") else name.lower() for name in names]
-        if all(is_numeric(name) or is_boolean_token(name) for name in names):
+        is_series = self.options.layout == "lines" and len(find_numbered_names(names)[1]) > 2
+        if not is_series and all(is_numeric(name) or is_boolean_token(name) for name in names):
             return []
         if self.options.layout == "categorical":
             for row in self.data_rows:
