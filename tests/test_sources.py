@@ -549,7 +549,7 @@ def test_table_formats_are_refused_by_any_path(tmp_path, write_file, marker, mes
 
 def test_data_file_that_is_named_like_a_document_is_not_skipped(tmp_path, write_file):
     for name in ("a.csv", "license.csv", "a.txt", "license.txt"):
-        write_file(name, "item\np\n")
+        write_file(name, "basket,item\n1,p\n")
     assert read_values(f"{tmp_path}/*.csv", "item") == ["p", "p"]
     with pytest.raises(InputError, match=r"license\.txt may be a document or data"):
         read_values(f"{tmp_path}/*.txt", "item")

@@ -106,11 +106,6 @@ def has_digit(cell: str) -> bool:
     return bool(_DIGITS.search(cell))
 
 
-def get_numbered_prefix(name: str) -> str | None:
-    """Return "item" for "Item 7", "" for "7", and None for a name that is not numbered."""
-    return match[1].lower() if (match := _NUMBERED_NAME.fullmatch(name)) else None
-
-
 def find_numbered_names(names: Iterable[str]) -> tuple[str | None, list[str]]:
     """Return the prefix and the members of a series such as Item 1, Item 2, ... among `names`."""
     matches = [match for name in names if (match := _NUMBERED_NAME.fullmatch(name))]

@@ -2,6 +2,7 @@
 
 import math
 import re
+import string
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +15,6 @@ from toivonen_sql.sources.cell_patterns import (
     NULL_TOKENS,
     POSITION_NAME_PREFIXES,
     find_numbered_names,
-    get_numbered_prefix,
     has_digit,
     is_boolean_token,
     is_numeric,
@@ -207,7 +207,7 @@ def build_header_error(rows: Rows, row_index: int, **options: Any) -> InputError
     )
 
 
-def name_columns(cells: Cells) -> list[str]:
+def fill_blank_names(cells: Cells) -> list[str]:
     return [cell or f"Unnamed: {index}" for index, cell in enumerate(cells)]
 
 
@@ -269,7 +269,7 @@ def _check_title_rows(rows: Rows, index: int, options: InputOptions) -> None:
     if not all(map(is_title, titles)):
         if count_named_columns(names, options) or options.layout == "lines":
             # The scan skips a row of the column names wherever it is, as in a file that was sorted.
-            raise _build_title_error(rows, index, header=False, column_names=name_columns(names))
+            raise _build_title_error(rows, index, header=False, column_names=fill_blank_names(names))
         raise _build_title_error(rows, index)
 
 
@@ -299,7 +299,7 @@ def _check_single_header_row(rows: Rows, index: int) -> None:
             remedies=[
                 Remedy(
                     "If it has",
-                    {"skip_rows": skip_rows, "header": False, "column_names": name_columns(names)},
+                    {"skip_rows": skip_rows, "header": False, "column_names": fill_blank_names(names)},
                 ),
                 Remedy("If that is data", {"header": True}),
             ],
@@ -320,7 +320,8 @@ def _is_numbered_header(rows: Rows, index: int, options: InputOptions, *, is_fir
         return True
     body = [cells[row.index(names[0]) :] for cells in _list_body_rows(rows, index, start=0)]
     items = list(filter(None, chain(*body)))
-    similar_count = sum(get_numbered_prefix(item) == prefix for item in items)
+    stem = names[0].lower().rstrip(string.digits)
+    similar_count = sum(item.lower().rstrip(string.digits) == stem for item in items if item[-1].isdigit())
     if items and not similar_count and prefix in POSITION_NAME_PREFIXES:
         return True
     # pandas numbers its columns from 0, and pads short rows.

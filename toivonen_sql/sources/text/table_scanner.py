@@ -16,7 +16,7 @@ from toivonen_sql.sources.text.footer import find_total_label, read_data_blocks
 from toivonen_sql.sources.text.header_inference import (
     build_header_error,
     compute_modal_column_count,
-    name_columns,
+    fill_blank_names,
 )
 from toivonen_sql.sources.text.text_file import TextFile
 from toivonen_sql.utilities.arrow_arrays import (
@@ -183,7 +183,7 @@ def resolve_column_names(text_file: TextFile) -> list[str]:
         elif width == len(names) + 1:
             _check_row_names(text_file)
             names.insert(0, "")
-    names = name_columns(names)
+    names = fill_blank_names(names)
     if options.layout == "onehot":
         # Columns of one name are one item, since items are trimmed later.
         name_counts: dict[str, int] = {}
@@ -208,7 +208,7 @@ def _check_row_names(text_file: TextFile) -> None:
             remedies=[
                 Remedy(
                     "If they start with row names",
-                    {"header": True, "column_names": name_columns(["", *names])},
+                    {"header": True, "column_names": fill_blank_names(["", *names])},
                 ),
                 Remedy("If the last name is missing", {"header": True, "column_names": [*names, "other"]}),
             ],
