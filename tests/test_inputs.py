@@ -7,6 +7,7 @@ import re
 import zipfile
 from dataclasses import replace
 from itertools import groupby
+from types import SimpleNamespace
 
 import openpyxl
 import pandas as pd
@@ -17,10 +18,12 @@ from oracle import find_frequent_itemsets, get_itemset_counts, parse_baskets, pa
 
 from toivonen_sql import InputError, OptionError, ToivonenError, ToivonenWarning, load, mine
 from toivonen_sql.cli.commands import main
+from toivonen_sql.options import ResourceOptions
 from toivonen_sql.sources.files.input_file import InputFile
 from toivonen_sql.sources.input_options import InputOptions, describe_inference
 from toivonen_sql.sources.layouts.basket_rows import merge_resolved_options
 from toivonen_sql.sources.text import csv_parser
+from toivonen_sql.spark import tasks
 
 EXPECTED = (3, find_frequent_itemsets(parse_baskets("pq pqr q"), 1))
 CSV = "basket,item\n0,p\n0,q\n1,p\n1,q\n1,r\n2,q\n"
@@ -594,3 +597,16 @@ def test_long_bin_edges_of_a_saved_result_are_kept(tmp_path):
     scored = load(tmp_path / "saved.duckdb").score(table)
     expected = {("x=under 27.123456789012",): 1, ("x=27.123456789012 and over",): 2}
     assert get_itemset_counts(scored.itemsets) == expected
+
+
+def test_remedies_survive_a_spark_task(write_file, monkeypatch):
+    def read_file(*_):
+        yield mine_counts(write_file("a.csv", "v1,p\nv2,p,q\nv3,q\n"), **LINES)
+
+    monkeypatch.setattr(tasks, "_get_task_context", lambda: SimpleNamespace(cpus=lambda: 1))
+    with pytest.raises(tasks.TaskError) as caught:
+        list(tasks._run_task(read_file, ResourceOptions(), iter(())))
+    error = tasks._translate_error(Exception(f"TaskError: {caught.value}"))
+    original = caught.value.__context__
+    assert (type(error), str(error), error.remedies) == (InputError, str(original), original.remedies)
+    assert len(error.remedies) == 2
