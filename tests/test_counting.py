@@ -25,6 +25,7 @@ SMALL_SIZES = [
     (counter, "_MAX_RANKED_BATCH_BYTES", 5000),
     (pair_keys, "_MAX_GROUPS_PER_RANGE", 500),
     (pair_keys, "_MIN_PAIRS_PER_RANGE", 4000),
+    (pair_keys, "_MAX_FLAT_PAIRS_PER_ITEM", 0),
     (projection, "_RANKS_PER_STEP", 500),
     (candidate_join, "_CANDIDATES_PER_STATEMENT", 700),
     (bitmaps, "_BASKETS_PER_STEP", 500),

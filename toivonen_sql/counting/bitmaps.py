@@ -22,6 +22,7 @@ from toivonen_sql.utilities.numpy_arrays import (
     sort_pairs,
     split_by_cost,
     sum_preceding,
+    take_values,
     to_arrow,
 )
 
@@ -97,6 +98,10 @@ class BitmapLayout:
 
     def build_bitmaps(self, baskets: FlatBaskets) -> Iterator[pa.RecordBatch]:
         """Yield the rows of basket_bitmaps(prefix, bitmaps) for `baskets`."""
+        if self.projection.is_by_item:
+            is_needed = take_values(self.is_prefix.view(np.uint8), baskets.prefixes).view(np.bool_)
+            if 2 * np.count_nonzero(is_needed) < len(is_needed):
+                baskets = baskets.select_elements(is_needed)
         if not len(masks := self._compute_masks(baskets)):
             return
         bit_counts = sum((np.bitwise_count(mask).astype(np.uint16) for mask in masks), np.uint16(0))

@@ -5,7 +5,7 @@ A range is short enough that a table with an entry for each of its keys stays in
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 lazy import numpy as np
@@ -20,6 +20,7 @@ _SHORT_KEY_COUNT = 1 << 16
 # Below the first, planning a statement and clearing its table cost more than its pairs.
 _MIN_PAIRS_PER_RANGE, _MAX_PAIRS_PER_RANGE = 1 << 19, 1 << 23
 _MAX_GROUPS_PER_RANGE = 1 << 19
+_MAX_FLAT_PAIRS_PER_ITEM = 16
 
 
 @dataclass(frozen=True)
@@ -27,18 +28,33 @@ class Occurrences:
     """One batch of baskets, projected on their items."""
 
     baskets: ProjectedBaskets
-    # For each rank, its first element and the total length of its elements.
+    # For each rank, its first element and the number of pairs before that.
     offsets: Vector
-    pair_counts: Vector
+    pair_offsets: Vector
+    # Whether the ranks of `baskets` are already flattened, so that its starts are not needed.
+    is_flat: bool
 
     @classmethod
     def from_projection(cls, baskets: ProjectedBaskets, rank_count: int) -> Self:
         offsets = baskets.prefixes.searchsorted(np.arange(rank_count + 1, dtype=baskets.prefixes.dtype))
-        has_elements, pair_counts = np.diff(offsets) > 0, np.zeros(rank_count, np.int64)
-        pair_counts[has_elements] = np.add.reduceat(
-            baskets.lengths, offsets[:-1][has_elements], dtype=np.int64
-        )
-        return cls(baskets, offsets, pair_counts)
+        pair_offsets = sum_preceding(baskets.lengths).take(offsets)
+        # Flattening is fastest now, while the ranks are in the cache. Long baskets would fill memory.
+        if is_flat := bool(pair_offsets[-1] <= _MAX_FLAT_PAIRS_PER_ITEM * len(baskets.ranks)):
+            baskets.flatten_ranks(ranks := np.empty(pair_offsets[-1], baskets.ranks.dtype))
+            baskets = replace(baskets, starts=baskets.starts[:0].copy(), ranks=ranks)
+        return cls(baskets, offsets, pair_offsets, is_flat)
+
+    def select_items(self, items: slice) -> ProjectedBaskets:
+        return self.baskets[self.offsets[items.start] : self.offsets[items.stop]]
+
+    def write_keys(self, items: slice, key_offsets: Vector, keys: Vector) -> None:
+        pair_offsets = self.pair_offsets[items.start : items.stop + 1]
+        if self.is_flat:
+            keys[:] = self.baskets.ranks[pair_offsets[0] : pair_offsets[-1]]
+        else:
+            self.select_items(items).flatten_ranks(keys)
+        # A negative offset wraps around, and so does its sum with a rank.
+        keys += np.repeat(key_offsets.astype(keys.dtype), np.diff(pair_offsets))
 
 
 type Block = Sequence[Occurrences]
@@ -55,7 +71,7 @@ class KeySpace:
         self, session: Session, function: Callable[[FlatBaskets], T], block: Block
     ) -> Iterator[T]:
         """Apply `function` to the pairs of each range of items, on several threads."""
-        ranges = self._split_items(session, np.sum([batch.pair_counts for batch in block], axis=0))
+        ranges = self._split_items(session, np.diff(sum(batch.pair_offsets for batch in block)))
         return map_in_parallel(
             lambda items: function(self._list_keys(block, items)), ranges, session.thread_count
         )
@@ -88,14 +104,13 @@ class KeySpace:
         width = int(self.partner_counts[items].max())
         key_count = (items.stop - items.start) * width
         key_offsets = np.arange(0, key_count, width) - self.first_partners[items]
-        parts = [batch.baskets[batch.offsets[items.start] : batch.offsets[items.stop]] for batch in block]
-        pair_counts = np.stack([batch.pair_counts[items] for batch in block])
-        positions = sum_preceding(pair_counts.sum(axis=1))
-        keys = np.empty(positions[-1], np.min_scalar_type(key_count - 1 | _SHORT_KEY_COUNT - 1))
-        for index, part in enumerate(parts):
-            part.flatten_ranks(batch_keys := keys[positions[index] : positions[index + 1]])
-            # A negative offset wraps around, and so does its sum with a rank.
-            batch_keys += np.repeat(key_offsets.astype(keys.dtype), pair_counts[index])
+        sizes = [batch.pair_offsets[items.stop] - batch.pair_offsets[items.start] for batch in block]
+        keys = np.empty(sum(sizes), np.min_scalar_type(key_count - 1 | _SHORT_KEY_COUNT - 1))
+        for batch, batch_keys in zip(
+            block, np.split(keys, np.cumsum(sizes[:-1], dtype=np.int64)), strict=True
+        ):
+            batch.write_keys(items, key_offsets, batch_keys)
+        parts = [batch.select_items(items) for batch in block]
         prefixes, lengths = (
             np.concatenate([getattr(part, name) for part in parts]) for name in ("prefixes", "lengths")
         )

@@ -12,7 +12,8 @@ from toivonen_sql.utilities import progress
 
 # The expected sample count of an itemset that is exactly on the threshold.
 TARGET_SAMPLE_COUNT = 120
-_MIN_FRACTION = 0.02
+# A sample of up to this fraction is doubled, which lowers its threshold less, and so saves candidates.
+_MAX_DOUBLED_FRACTION = 0.02
 _MIN_SAMPLE_SIZE = 20_000
 # Above this fraction, mining a sample and verifying it costs more than mining all the baskets.
 _MAX_USEFUL_FRACTION = 0.1
@@ -94,7 +95,8 @@ def _choose_sample_spec(
         segment for segment, fraction in enumerate(fractions) if fraction > _MAX_USEFUL_FRACTION
     )
     useful_fractions = (fraction for fraction in fractions if fraction <= _MAX_USEFUL_FRACTION)
-    fraction = max(_MIN_FRACTION, _MIN_SAMPLE_SIZE / basket_count, *useful_fractions)
+    fraction = max(useful_fractions, default=0)
+    fraction = max(fraction, min(2 * fraction, _MAX_DOUBLED_FRACTION), _MIN_SAMPLE_SIZE / basket_count)
     full_size = sum(baskets.segment_sizes[segment] for segment in full_segments)
     expected_size = full_size + fraction * (basket_count - full_size)
     if baskets.max_sample_size and expected_size > baskets.max_sample_size:
