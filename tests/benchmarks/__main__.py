@@ -23,6 +23,7 @@ SUITES = {
     "replicated": partial(comparison.run_itemset_suite, comparison.REPLICATED),
     "condensed": partial(comparison.run_itemset_suite, comparison.CONDENSED),
     "shapes": partial(comparison.run_itemset_suite, comparison.SHAPES),
+    "sampling": comparison.run_sampling_suite,
     "pairs": comparison.run_pair_suite,
     "tenfold": scaling.run_tenfold_suite,
     "explosions": scaling.run_explosion_suite,

@@ -114,6 +114,26 @@ def _measure_workload(workload, settings):
     return runs[0], dict(zip(names, runs[1:], strict=True))
 
 
+def run_sampling_suite(settings):
+    """The default beside sample_fraction=1, and each step's CPU time over its wall time."""
+    print_header("Workload", "Default, s", "All baskets, s", "Speedup", "Wall s (CPU / wall) by step")
+    for workload in filter(lambda workload: settings.is_selected(workload.name), LARGE):
+        with report_failure(workload.name):
+            path = generate_input(workload.input_name, settings.seed)
+            job = {"function": "time_steps_with_toivonen", "path": path, "min_support": workload.min_support}
+            default, direct = measure_jobs(
+                settings.rounds, job | {"options": {}}, job | {"options": {"sample_fraction": 1}}
+            )
+            check_equal(default["answer"], direct["answer"])
+            speedup = f"{direct['seconds'] / default['seconds']:.2f}x"
+            steps = (
+                f"{name} {wall:.2f} ({cpu / wall:.1f})"
+                for name, (wall, cpu) in default["steps"].items()
+                if wall > 0.01
+            )
+            print_row(workload.name, default["seconds"], direct["seconds"], speedup, ", ".join(steps))
+
+
 def run_pair_suite(settings):
     print_header("Workload", "Rules", "Implementation", "Seconds", "MB", "Our speedup")
     for name, (input_name, min_count) in PAIR_WORKLOADS.items():

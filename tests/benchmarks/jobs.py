@@ -15,6 +15,7 @@ import resource
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from fractions import Fraction
 from functools import partial
 from itertools import pairwise
@@ -32,6 +33,7 @@ LINE_SEPARATORS = {"groceries.csv": ","} | dict.fromkeys(
 )
 INVOICE_COLUMNS = {"basket": "InvoiceNo", "item": "StockCode"}
 PYFIM_TARGETS = {None: "s", "closed": "c", "maximal": "m", "generators": "g"}
+STEP_SECONDS = {}
 
 SELF_JOIN_QUERY = """
 WITH sales AS MATERIALIZED (SELECT DISTINCT {basket} AS basket, {item} AS item FROM '{path}'),
@@ -58,6 +60,25 @@ def mine_with_toivonen(path, min_support, options):
     return lambda: _summarize_itemsets(
         zip(itemsets["items"].to_pylist(), itemsets["count"].to_pylist(), strict=True)
     )
+
+
+def time_steps_with_toivonen(path, min_support, options):
+    """Like mine_with_toivonen, but record the wall and CPU seconds of each step in STEP_SECONDS."""
+    from toivonen_sql.utilities import progress
+
+    time_step = progress.time_step
+
+    @contextmanager
+    def record_step(name, description):
+        start = np.array([time.perf_counter(), time.process_time()])
+        with time_step(name, description):
+            yield
+        STEP_SECONDS[name] = (
+            [time.perf_counter(), time.process_time()] - start + STEP_SECONDS.get(name, 0)
+        ).tolist()
+
+    progress.time_step = record_step
+    return mine_with_toivonen(path, min_support, options)
 
 
 def mine_with_rusket(path, min_support, method):
@@ -249,7 +270,7 @@ def run_job(function, path, **arguments):
     status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
     kilobytes = int(status["VmHWM"].split()[0]) + resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
     measurements = {"seconds": seconds, "cpu_seconds": cpu_seconds, "megabytes": kilobytes // 1024}
-    return measurements | {"answer": summarize_answer()}
+    return measurements | {"answer": summarize_answer(), "steps": STEP_SECONDS}
 
 
 if __name__ == "__main__":

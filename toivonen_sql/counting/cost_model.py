@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 lazy import numpy as np
 
-from toivonen_sql.counting.bitmaps import WORD_BITS, Projection
+from toivonen_sql.counting.bitmaps import MASK_BITS, WORD_BITS, Projection
 from toivonen_sql.counting.item_encoding import ItemEncoding
 from toivonen_sql.utilities.numpy_arrays import Matrix, Vector
 
 # Sorting one occurrence into item order.
 _SORT_COST = 20
-# Joining one occurrence to one partner, and setting its bit instead.
-_PAIR_COST = 15
+# Listing and counting one pair, and setting its bit instead.
+_PAIR_COST = 9
 _BIT_COST = 6
 # Testing one item in one word. Counting the bits costs as much as two more items.
 _WORD_COST = 2.5
@@ -86,6 +86,8 @@ class CostModel:
     def _estimate_build_cost(self, is_used: Vector, is_by_item: bool) -> float:
         occurrence_count = self.encoding.occurrence_counts[is_used].sum()
         if not is_by_item:
-            return float(self._fraction * occurrence_count * _BIT_COST)
+            # Each mask of a basket takes a pass over its items.
+            mask_count = math.ceil(np.count_nonzero(is_used) / len(self.encoding.segment_sizes) / MASK_BITS)
+            return float(self._fraction * occurrence_count * (_SORT_COST / 2 + mask_count * _BIT_COST / 2))
         pair_count = self.encoding.expected_pair_counts[is_used].sum()
         return float(self._fraction * (occurrence_count * _SORT_COST + pair_count * _BIT_COST))
