@@ -37,7 +37,7 @@ from toivonen_sql.utilities.parallel import map_in_parallel
 
 # A hash table of keys is four times as fast while it fits in the cache, so partitions should be small.
 _TARGET_PARTITION_ROWS = 1 << 17
-_MAX_PARTITION_COUNT = 256
+_MAX_PARTITION_COUNT = 128
 _MAX_PARTITION_ROWS = 1 << 21
 # Beyond this depth, only the distinct items of a single basket can keep a partition large.
 _MAX_PARTITION_DEPTH = 3

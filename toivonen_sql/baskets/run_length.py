@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 
+lazy import numpy as np
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
@@ -23,6 +24,7 @@ from toivonen_sql.utilities.arrow_arrays import (
     is_list,
     split_list_array,
 )
+from toivonen_sql.utilities.numpy_arrays import mark_run_starts, to_arrow, to_numpy
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,9 @@ def encode_runs(session: Session, batch: pa.RecordBatch, known_values: pa.Array)
 
 def find_run_offsets(columns: Sequence[pa.Array]) -> pa.Int64Array:
     """Return the index of each row that differs from the one before it, and then the row count."""
+    if len(columns) == 1 and pa.types.is_integer(columns[0].type) and not columns[0].null_count:
+        # NumPy takes a third of the time.
+        return to_arrow(np.append(np.flatnonzero(mark_run_starts(to_numpy(columns[0]))), len(columns[0])))
 
     def find_changes(column: pa.Array) -> pa.BooleanArray:
         previous, current = column[:-1], column[1:]

@@ -3,6 +3,7 @@
 A caller's connection is only read from. Tables here can therefore have fixed, readable names.
 """
 
+import importlib
 import itertools
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 lazy import reprlib
 lazy import tempfile
+lazy from concurrent.futures import ThreadPoolExecutor
 
 lazy import duckdb
 lazy import pyarrow as pa
@@ -218,10 +220,13 @@ def open_session(
     bytes_per_thread = _BASKET_SESSION_BYTES_PER_THREAD if holds_baskets else _RESULT_SESSION_BYTES_PER_THREAD
     with translate_errors(), track_progress(show_bar=resources.progress), ExitStack() as exit_stack:
         directory = Path(exit_stack.enter_context(tempfile.TemporaryDirectory(prefix="toivonen-")))
-        connection = connect_database(
-            exit_stack, directory / "spill", resources.memory_limit, resources.threads
-        )
-        connection.execute(render_sql("initialize_session"))
+        with ThreadPoolExecutor(1) as executor:
+            # DuckDB starts without the interpreter lock, and nearly every call needs this slow import.
+            executor.submit(importlib.import_module, "pyarrow.compute")
+            connection = connect_database(
+                exit_stack, directory / "spill", resources.memory_limit, resources.threads
+            )
+            connection.execute(render_sql("initialize_session"))
         exit_stack.callback(connection.interrupt)
         yield Session(connection, directory, resources, exit_stack, bytes_per_thread)
 

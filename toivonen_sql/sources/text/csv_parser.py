@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain
+from itertools import chain, repeat
 from types import ModuleType
 from typing import Any
 lazy import importlib.util
@@ -29,11 +29,14 @@ from toivonen_sql.utilities.arrow_arrays import (
     combine_chunks,
     compute_offsets,
 )
+from toivonen_sql.utilities.parallel import map_in_parallel
 
 MAX_LINE_BYTES = 16_000_000
 # As the separator of a basket-per-line file, it stands for any run of spaces and tabs.
 WHITESPACE = " "
 BLOCK_BYTES = 1 << 22
+# Each block hashes its distinct items anew. Once there are enough blocks for all threads, they double in size.
+_INITIAL_BLOCK_COUNT = 16
 
 
 @dataclass(frozen=True)
@@ -53,16 +56,27 @@ class CsvParser:
     # Whether an unquoted empty cell is null, which distinguishes it from a quoted one.
     reads_nulls: bool = False
 
-    def split_chunks(self, blocks: Iterable[bytes], line_count: int) -> Iterator[Chunk]:
+    def split_chunks(
+        self, blocks: Iterable[bytes], line_count: int, thread_count: int = 1
+    ) -> Iterator[Chunk]:
         """Validate the quotes in `blocks` after `line_count` lines, and yield chunks of whole records."""
         pending, offset = b"", 0
-        for block in blocks:
+
+        def skip_lines(block: bytes) -> bytes:
+            nonlocal line_count, offset
             start = 0
             while line_count and start < len(block):
                 start, line_count = block.index(b"\n", start) + 1, line_count - 1
-            data, offset = pending + block[start:], offset + start
+            offset += start
+            return block[start:]
+
+        # Nearly every block starts with a record, so it is validated before the previous one is known to end.
+        for block, is_unpadded in map_in_parallel(
+            lambda block: (block, self._is_unpadded(block)), map(skip_lines, blocks), thread_count
+        ):
+            data = pending + block
             chunk = Chunk(data, offset)
-            if b'"' in data and not self._is_unpadded(data):
+            if not (self._is_unpadded(data) if pending else is_unpadded):
                 records = re.match(b"(?:%s)*+" % self._build_record_pattern(is_padded=True), data)
                 complete = records[0] if records else b""
                 chunk = Chunk(complete, offset, not self._is_unpadded(complete))
@@ -143,6 +157,8 @@ class CsvParser:
 
     def _is_unpadded(self, data: bytes) -> bool:
         """Match the grammar with Arrow's RE2, which is faster than `re` but cannot say where it fails."""
+        if b'"' not in data:
+            return True
         pattern = rb"\A(?:%s)*\z" % self._build_record_pattern(is_padded=False)
         return bool(pc.match_substring_regex(_wrap_bytes(data), pattern.decode())[0].as_py())
 
@@ -171,7 +187,8 @@ def read_blocks(file: InputFile, scale: float = 1) -> Iterator[bytes]:
     is_utf8 = codecs.lookup(file.encoding).name == "utf-8"
     with file.open_binary() if is_utf8 else file.open_text(newline="") as stream:
         pending = b""
-        while content := stream.read(math.ceil(scale * BLOCK_BYTES)):
+        scales = chain(repeat(scale, _INITIAL_BLOCK_COUNT), repeat(2 * scale if scale <= 2 else scale))
+        while content := stream.read(math.ceil(next(scales) * BLOCK_BYTES)):
             data = content.encode() if isinstance(content, str) else content
             # A final carriage return may be half of a line end.
             stop = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1

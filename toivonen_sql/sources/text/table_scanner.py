@@ -37,7 +37,7 @@ def parse_chunks(
 ) -> Batches:
     """Parse the data rows, without the footer, on several threads."""
     blocks = read_data_blocks(text_file, column_names, read_blocks(text_file.parser.file, block_scale))
-    chunks = text_file.parser.split_chunks(blocks, text_file.data_line_index)
+    chunks = text_file.parser.split_chunks(blocks, text_file.data_line_index, text_file.thread_count)
     return filter(len, map_in_parallel(parse_chunk, chunks, text_file.thread_count))
 
 
