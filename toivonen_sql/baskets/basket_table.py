@@ -102,14 +102,19 @@ def create_basket_table(
         nonlocal byte_count
         while byte_count <= max_bytes and (rows := next(groups, None)) is not None:
             byte_count += int(_STORAGE_FACTOR * rows.nbytes)
-            session.reserve_memory(initial_limit + byte_count)
+            session.reserve_memory(initial_limit // 2 + byte_count)
             yield rows
 
     deque(map_in_parallel(insert_rows, iter_groups_that_fit(), 1), maxlen=0)
+    if byte_count > min(max_bytes, 2 * _GROUP_BYTES):
+        # Arrow's allocator retains up to twice the memory that the scan has used, and DuckDB cannot reuse it.
+        pa.default_memory_pool().release_unused()
     if byte_count > max_bytes:
         session.move_table_to_disk(table)
         session.set_memory_limit(initial_limit)
         deque(map_in_parallel(insert_rows, groups, 1), maxlen=0)
+    elif byte_count > _GROUP_BYTES:
+        session.reserve_memory(initial_limit + byte_count)
     return schema
 
 

@@ -35,7 +35,7 @@ MAX_LINE_BYTES = 16_000_000
 # As the separator of a basket-per-line file, it stands for any run of spaces and tabs.
 WHITESPACE = " "
 BLOCK_BYTES = 1 << 22
-# Each block hashes its distinct items anew. Once there are enough blocks for all threads, they double in size.
+# Each block hashes its distinct items anew. After enough blocks for all threads, their size doubles.
 _INITIAL_BLOCK_COUNT = 16
 
 
