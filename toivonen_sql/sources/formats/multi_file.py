@@ -34,6 +34,9 @@ from toivonen_sql.sources.text.csv_parser import WHITESPACE
 from toivonen_sql.sources.text.text_reader import open_text_file
 from toivonen_sql.utilities.arrow_arrays import build_string_array
 
+# A larger Parquet file has row groups for every thread. Reading the next files too would waste memory.
+_LARGE_FILE_BYTES = 64 << 20
+
 
 def open_files(
     session: Session, files: Sequence[InputFile], input_options: InputOptions, schema: pa.Schema | None = None
@@ -165,7 +168,9 @@ def _concatenate_files(
 
     def scan_batches(request: ScanRequest) -> Batches:
         # The readers of the other formats use the session, or every thread, themselves.
-        thread_count = session.thread_count if first_file.format == "parquet" else 1
+        byte_count, _ = _get_version(first_file) or (0, 0)
+        is_small_parquet = first_file.format == "parquet" and byte_count < _LARGE_FILE_BYTES
+        thread_count = session.thread_count if is_small_parquet else 1
         return chain_scans([scan_file(file, request) for file in readers], thread_count)
 
     name = first_file.name + (f" (and {len(readers) - 1:,} more)" if len(readers) > 1 else "")
