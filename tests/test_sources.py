@@ -33,7 +33,7 @@ from oracle import (
     parse_baskets,
 )
 
-from toivonen_sql import InputError, OptionError, mine
+from toivonen_sql import InputError, OptionError, mine, read_baskets
 from toivonen_sql.database.session import open_session
 from toivonen_sql.sources import Source
 from toivonen_sql.sources.input_options import InputOptions
@@ -275,6 +275,12 @@ def test_files_and_unnamed_streams_give_oracle_counts(write_file, name, content)
 def test_invalid_files_name_the_file_and_the_cause(write_file, name, content, message):
     with pytest.raises(InputError, match=f"{name}.*{message}"):
         mine_counts(write_file(name, content), **COLUMNS)
+
+
+def test_saved_baskets_that_cannot_be_attached_are_named(tmp_path, write_file):
+    read_baskets([["p"]]).save(path := tmp_path / "a.duckdb")
+    with pytest.raises(InputError, match=r"saved baskets .*b\.duckdb are in use or damaged"):
+        mine_counts(write_file("b.duckdb", corrupt_byte(path.read_bytes(), 0)))
 
 
 @pytest.mark.parametrize("where", [None, "basket > 0"])

@@ -14,9 +14,10 @@ lazy import pyarrow as pa
 from toivonen_sql.baskets.dataset import BasketTable, ReadRequest, create_local_table
 from toivonen_sql.baskets.hierarchy import ProductTable
 from toivonen_sql.baskets.selection import select_basket_rows
+from toivonen_sql.database.failures import reraise_system_failure
 from toivonen_sql.database.files import is_database
 from toivonen_sql.database.session import Session
-from toivonen_sql.errors import InputError
+from toivonen_sql.errors import InputError, summarize_error
 from toivonen_sql.options import build_options
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.sources.table_reader import translate_read_errors
@@ -24,6 +25,7 @@ from toivonen_sql.utilities.arrow_arrays import Array, Schema, combine_chunks
 
 BASKETS_FORMAT_VERSION = 1
 SAVED_TABLES = frozenset({"toivonen_baskets", "baskets", "items", "hierarchy"})
+_CATALOG_SEARCH_BYTES = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ def open_saved_baskets(session: Session, source: object) -> SavedBaskets | None:
     if not is_database(path := Path(os.path.expanduser(source)).absolute()):  # noqa: PTH111
         return None
     with _translate_errors(path):
-        if not list_saved_tables(session, path) >= SAVED_TABLES:
+        if not _attach_saved_baskets(session, path):
             return None
         [header] = session.export_table("saved_baskets.toivonen_baskets").to_pylist()
         if header["format"] > BASKETS_FORMAT_VERSION:
@@ -85,6 +87,28 @@ def list_saved_tables(session: Session, path: Path) -> set[str]:
     """Attach `path` as the database saved_baskets, and return the names of its tables."""
     rows = session.fetch_rows("0_baskets/attach_baskets", path=str(path), database="saved_baskets")
     return {name for (name,) in rows}
+
+
+def _attach_saved_baskets(session: Session, path: Path) -> bool:
+    """Return whether `path` has saved baskets. If it does but cannot be attached, raise an InputError."""
+    try:
+        return list_saved_tables(session, path) >= SAVED_TABLES
+    except duckdb.Error as error:
+        reraise_system_failure(error)
+        if not _has_header_table_name(path):
+            return False
+        raise InputError(
+            f"The saved baskets {path} are in use or damaged ({summarize_error(error)}). "
+            "Close any connection that has the file open for writing, or read and save the baskets again."
+        ) from error
+
+
+def _has_header_table_name(path: Path) -> bool:
+    """DuckDB stores the names of tables uncompressed, in a block near either end of a new file."""
+    with path.open("rb") as file:
+        head = file.read(_CATALOG_SEARCH_BYTES)
+        file.seek(max(len(head), path.stat().st_size - _CATALOG_SEARCH_BYTES))
+        return b"toivonen_baskets" in head + file.read()
 
 
 @contextmanager
