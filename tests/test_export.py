@@ -12,6 +12,7 @@ import openpyxl
 import pyarrow as pa
 import pytest
 import rich.console
+from oracle import GROCERY
 
 import toivonen_sql
 from toivonen_sql import OptionError, OutputError, Result, load, mine
@@ -173,12 +174,49 @@ def test_workbook_has_a_frozen_header_filters_and_number_formats(result, tmp_pat
     sheet = openpyxl.load_workbook(path).worksheets[0]
     header, first_row, *other_rows = sheet.rows
     cells = dict(zip((cell.value for cell in header), first_row, strict=True))
-    assert list(cells) == rules.column_names
+    assert sorted(cells) == sorted(rules.column_names)
     assert len(other_rows) + 1 == len(rules)
     assert (sheet.freeze_panes, sheet.auto_filter.ref) == ("A2", sheet.dimensions)
     assert cells["antecedent"].value == ", ".join(map(str, rules["antecedent"][0].as_py()))
     assert (cells["confidence"].value, cells["confidence"].number_format) == (1, "0.0%")
     assert cells["conviction"].value == "inf"
+
+
+def read_workbook(result, table, directory):
+    """Return the visible columns of the workbook of `table`, and the names of its collapsed columns."""
+    result.write(table, path := directory / "out.xlsx", replace=True)
+    sheet = openpyxl.load_workbook(path).worksheets[0]
+    groups = [group for group in sheet.column_dimensions.values() if group.hidden and group.outline_level]
+    columns = {name: values for name, *values in sheet.iter_cols(values_only=True)}
+    collapsed = [*list(columns)[group.min - 1 : group.max] for group in groups]
+    return {name: columns[name] for name in columns if name not in collapsed}, collapsed
+
+
+def test_workbook_starts_with_names_and_collapses_minor_measures(result, tmp_path):
+    columns, collapsed = read_workbook(result, result.rules(sort_by="jaccard"), tmp_path)
+    assert list(columns)[:3] == ["antecedent_labels", "consequent_labels", "count"]
+    assert list(columns)[-2:] == ["antecedent", "consequent"]
+    assert {"lift", "jaccard", "incremental_value"} <= set(columns)
+    assert {"leverage", "conviction", "odds_ratio"} <= set(collapsed)
+    assert read_workbook(result, result.rules().select(["cosine"]), tmp_path)[1] == []
+
+
+def test_workbook_adds_ids_where_labels_collide(result, tmp_path):
+    assert read_workbook(result, result.itemsets[-1:], tmp_path)[0]["labels"] == [
+        'mug (7), mug (8), "tea, green"'
+    ]
+    assert read_workbook(result, result.item_values[1:], tmp_path)[0]["label"] == ["mug (8)", "tea, green"]
+
+
+@pytest.mark.parametrize("side", ["antecedent", "consequent"])
+def test_workbook_groups_the_rows_of_top_per(side, tmp_path):
+    result = mine(GROCERY, basket="order_id", item="product", by="store", min_support=0.03, max_length=2)
+    rules = result.rules(sort_by="lift", top=3, top_per=side)
+    rows = [(rule["store"], *rule[side], rule["lift"]) for rule in rules.to_pylist()]
+    keys = [row[:2] for row in rows]
+    columns, _ = read_workbook(result, rules, tmp_path)
+    actual_rows = list(zip(columns["store"], columns[side], columns["lift"], strict=True))
+    assert actual_rows == sorted(rows, key=lambda row: keys.index(row[:2])) != rows
 
 
 def test_workbook_keeps_every_value(tmp_path):

@@ -31,6 +31,10 @@ def index_rules(table):
     return rules
 
 
+def get_partition_key(rule, top_per):
+    return frozenset(rule["antecedent"] + rule["consequent"] if top_per == "itemset" else rule[top_per])
+
+
 def find_expected_rules(baskets, itemsets, filters):
     """Map the sides of each rule that passes `filters` to its confidence and improvement."""
 
@@ -167,7 +171,7 @@ def test_value_columns_match_oracle():
 
 
 @settings(max_examples=12)
-@given(data=st.data(), side=st.sampled_from(["antecedent", "consequent"]), top=st.integers(1, 4))
+@given(data=st.data(), side=st.sampled_from(["antecedent", "consequent", "itemset"]), top=st.integers(1, 4))
 def test_value_having_and_top_per_match_oracle(data, side, top):
     baskets = data.draw(st.lists(st.lists(strategies.items, min_size=1, max_size=4), min_size=8, max_size=30))
     sales = build_long_table(baskets, store=[index % 2 for index in range(len(baskets))])
@@ -197,7 +201,7 @@ def test_value_having_and_top_per_match_oracle(data, side, top):
     assert rules == sorted(rules, key=lambda rule: (rule["store"], -rule["incremental_value"]))
     ranks, best_rules = Counter(), []
     for rule in rules:
-        ranks[key := (rule["store"], *rule[side])] += 1
+        ranks[key := (rule["store"], get_partition_key(rule, side))] += 1
         best_rules += [rule] * (ranks[key] <= top)
     assert result.rules(**options, top=top, top_per=side).to_pylist() == best_rules
 
@@ -273,11 +277,11 @@ def test_rules_are_sorted_with_fixed_tie_breakers(result, measure):
     assert result.rules(sort_by=measure, top=7).to_pylist() == rules[:7]
 
 
-@pytest.mark.parametrize("side", ["antecedent", "consequent"])
-def test_top_per_keeps_best_rules_of_each_side(result, side):
+@pytest.mark.parametrize("side", ["antecedent", "consequent", "itemset"])
+def test_top_per_keeps_best_rules_of_each_partition(result, side):
     ranks, expected = Counter(), []
     for rule in result.rules(sort_by="lift").to_pylist():
-        ranks[key := tuple(rule[side])] += 1
+        ranks[key := get_partition_key(rule, side)] += 1
         expected += [rule] * (ranks[key] <= 2)
     assert len(expected) < ranks.total()
     assert result.rules(sort_by="lift", top=2, top_per=side).to_pylist() == expected

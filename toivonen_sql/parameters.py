@@ -13,7 +13,7 @@ from dataclasses import Field, fields
 from inspect import Parameter
 from typing import Any, ReadOnly, Required, get_args, get_origin
 
-from toivonen_sql.analysis.association_rules.options import FALLBACKS, SIDES, RuleOptions
+from toivonen_sql.analysis.association_rules.options import FALLBACKS, TOP_PARTITIONS, RuleOptions
 from toivonen_sql.analysis.statistics.significance import CORRECTIONS
 from toivonen_sql.baskets.hierarchy import HierarchySource
 from toivonen_sql.options import (
@@ -33,7 +33,7 @@ CHOICES = frozendict(
     only=ITEMSET_KINDS,
     on_miss=MISS_POLICIES,
     correction=CORRECTIONS,
-    top_per=SIDES,
+    top_per=TOP_PARTITIONS,
     fallback=FALLBACKS,
 )
 

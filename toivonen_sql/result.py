@@ -212,6 +212,7 @@ class Result:
             escape_formulas=escape_formulas,
             replace=replace,
             resources=self._data.resources,
+            labels=self.labels,
         )
 
     @describe_parameters()

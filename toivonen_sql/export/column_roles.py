@@ -18,6 +18,11 @@ _MEASURE_PATTERNS = frozendict(
     ratio=r"(new_|saved_)?lift|leverage|conviction|zhangs_metric|certainty|jaccard|kulczynski|cosine"
     r"|(odds|support)_ratio|expected_count|mean_reciprocal_rank",
 )
+# Few readers need these measures of every rule.
+_MINOR_MEASURES = frozenset(
+    {"antecedent_support", "consequent_support", "leverage", "conviction", "zhangs_metric"}
+    | {"certainty", "jaccard", "kulczynski", "cosine", "odds_ratio"}
+)
 _MEASURE_PATTERN = re.compile("|".join(f"(?P<{role}>{text})" for role, text in _MEASURE_PATTERNS.items()))
 
 
@@ -26,7 +31,16 @@ def get_role(column_name: str) -> Role:
     return cast(Role, match.lastgroup) if match else "key"
 
 
+def count_key_columns(column_names: Sequence[str]) -> int:
+    """Segment keys and basket ids precede the items, and may have any name."""
+    return next((index for index, name in enumerate(column_names) if name in ITEM_COLUMNS), 0)
+
+
+def list_minor_measures(column_names: Sequence[str]) -> list[str]:
+    """Return the columns to hide by default. There are none if the caller has selected among them."""
+    return list(_MINOR_MEASURES) if _MINOR_MEASURES.issubset(column_names) else []
+
+
 def list_roles(column_names: Sequence[str]) -> list[Role]:
-    """Return each column's role. Segment keys and basket ids precede the items, and may have any name."""
-    key_count = next((index for index, name in enumerate(column_names) if name in ITEM_COLUMNS), 0)
+    key_count = count_key_columns(column_names)
     return ["key" if index < key_count else get_role(name) for index, name in enumerate(column_names)]

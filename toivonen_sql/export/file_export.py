@@ -9,8 +9,9 @@ from toivonen_sql.database.session import open_session
 from toivonen_sql.errors import OptionError
 from toivonen_sql.export.destination import Destination, InputFiles, write_atomically
 from toivonen_sql.export.exact_values import widen_floats
-from toivonen_sql.export.formatting import validate_table
+from toivonen_sql.export.formatting import Labels, validate_table
 from toivonen_sql.export.workbook import validate_sheet_size, write_workbook
+from toivonen_sql.export.workbook_layout import disambiguate_labels
 from toivonen_sql.options import ResourceOptions, validate_boolean, validate_choice
 from toivonen_sql.utilities.arrow_arrays import is_list, is_text
 
@@ -42,14 +43,18 @@ def write_table(
     escape_formulas: bool = True,
     replace: bool = False,
     resources: ResourceOptions | None = None,
+    labels: Labels = frozendict(),
 ) -> None:
     validate_table(table)
     validate_boolean("escape_formulas", escape_formulas)
     file_format = resolve_format(destination, file_format)
     if file_format == "xlsx":
         validate_sheet_size(table)
+        table = disambiguate_labels(table, labels)
     if file_format != "parquet":
-        table = pa.Table.from_arrays([*map(widen_floats, table.columns)], table.column_names)
+        table = pa.Table.from_arrays(
+            [*map(widen_floats, table.columns)], table.column_names, metadata=table.schema.metadata
+        )
     arguments = {
         # Positional names allow duplicates, and names that differ only in case.
         "batch": table.rename_columns([f"column_{index}" for index in range(table.num_columns)]),

@@ -18,7 +18,7 @@ lazy import rich.table
 lazy import rich.text
 
 from toivonen_sql.errors import OptionError, import_optional_module
-from toivonen_sql.export.column_roles import Role, get_role, list_roles
+from toivonen_sql.export.column_roles import Role, get_role, list_minor_measures, list_roles
 from toivonen_sql.export.exact_values import convert_nanoseconds, widen_floats
 from toivonen_sql.mining.result_data import ITEM_COLUMNS, LABEL_COLUMNS
 from toivonen_sql.options import validate_integer
@@ -28,11 +28,6 @@ SHOWN_ROWS = 25
 
 _REPR_ROWS = 10
 _PIPE_WIDTH = 200
-# A terminal is too narrow for these beside the items.
-_MINOR_MEASURES = frozenset(
-    {"antecedent_support", "consequent_support", "leverage", "conviction", "zhangs_metric"}
-    | {"certainty", "jaccard", "kulczynski", "cosine", "odds_ratio"}
-)
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 type Labels = Mapping[Any, str]
@@ -73,10 +68,11 @@ def show_table(
     validate_table(table)
     validate_integer("rows", row_limit, minimum=0)
     row_limit = len(table) if row_limit is None else row_limit
-    table, table_labels = _extract_labels(table)
+    table, table_labels = extract_labels(table)
     labels = {**table_labels, **labels}
-    if _MINOR_MEASURES.issubset(table.column_names):
-        table = table.drop_columns(list(_MINOR_MEASURES.difference(measures)))
+    table = table.drop_columns(
+        [name for name in list_minor_measures(table.column_names) if name not in measures]
+    )
     console = rich.console.Console(width=None if sys.stdout and sys.stdout.isatty() else _PIPE_WIDTH)
     if console.is_jupyter:
         display = import_optional_module("IPython.display", extra="all")
@@ -105,7 +101,7 @@ def format_html(table: pa.Table, labels: Labels, caption: str, row_limit: int = 
     )
 
 
-def _extract_labels(table: pa.Table) -> tuple[pa.Table, Labels]:
+def extract_labels(table: pa.Table) -> tuple[pa.Table, Labels]:
     """Return `table` without its label columns, and the label of each of their items."""
     labels: dict[Any, str] = {}
     for item_column, label_column in LABEL_COLUMNS.items():

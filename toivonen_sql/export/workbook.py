@@ -12,6 +12,7 @@ lazy import pyarrow as pa
 
 from toivonen_sql.errors import OutputError, import_optional_module
 from toivonen_sql.export.column_roles import Role, list_roles
+from toivonen_sql.export.workbook_layout import group_rows, order_columns
 
 # Excel's limits. The header takes one row.
 _MAX_ROWS = 1_048_575
@@ -55,11 +56,19 @@ def write_workbook(table: pa.Table, schema: pa.Schema, path: Path) -> None:
     sheet = workbook.add_worksheet()
     header_format = workbook.add_format({"bold": True, "bottom": 1})
     get_format = functools.cache(lambda number_format: workbook.add_format({"num_format": number_format}))
-    number_formats = list(map(_choose_number_format, schema, list_roles(schema.names), strict=True))
-    is_temporal = list(map(pa.types.is_temporal, schema.types))
-    for column_index, field in enumerate(schema):
-        sheet.set_column(column_index, column_index, _compute_width(field, table.column(column_index)))
+    visible_indexes, collapsed_indexes = order_columns(schema)
+    indexes, roles = visible_indexes + collapsed_indexes, list_roles(schema.names)
+    table, fields = group_rows(table, schema).select(indexes), list(map(schema.field, indexes))
+    number_formats = [_choose_number_format(schema.field(index), roles[index]) for index in indexes]
+    is_temporal = [pa.types.is_temporal(field.type) for field in fields]
+    for column_index, field in enumerate(fields):
+        outline = {"level": 1, "hidden": True} if column_index >= len(visible_indexes) else {}
+        width = _compute_width(field, table.column(column_index))
+        sheet.set_column(column_index, column_index, width, None, outline)
         _write_text(sheet, 0, column_index, field.name, header_format)
+    if collapsed_indexes:
+        # The column after a group has the button that expands it.
+        sheet.set_column(len(fields), len(fields), None, None, {"collapsed": True})
     sheet.freeze_panes(1, 0)
     sheet.autofilter(0, 0, len(table), table.num_columns - 1)
 

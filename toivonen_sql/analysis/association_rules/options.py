@@ -18,6 +18,7 @@ MEASURES = (
     *("conviction", "zhangs_metric", "certainty", "jaccard", "kulczynski", "cosine", "odds_ratio", "p_value"),
 )
 SIDES = ("antecedent", "consequent")
+TOP_PARTITIONS = (*SIDES, "itemset")
 FALLBACKS = ("popular",)
 MAX_RULES = 10_000_000
 
@@ -48,7 +49,9 @@ class RuleOptions:
     having: str | None = field(default=None, doc="A SQL condition on the output columns, such as lift < 1.")
     sort_by: str = field(default="confidence", doc="The numeric output column to sort by, best first.")
     top: int | None = field(default=None, doc="Keep this many of the best rules of each segment.")
-    top_per: str | None = field(default=None, doc="Count `top` within each antecedent or each consequent.")
+    top_per: str | None = field(
+        default=None, doc="Count `top` within each antecedent, consequent or itemset."
+    )
     max_rules: int = field(default=MAX_RULES, doc="Raise an error instead of returning more rules.")
 
     def __post_init__(self) -> None:
@@ -65,7 +68,7 @@ class RuleOptions:
             if (value := getattr(self, name)) is not None and not (isinstance(value, str) and value):
                 raise OptionError(f"`{name}` must be a non-empty string, got {value!r}.", name)
         validate_choice("correction", self.correction, CORRECTIONS)
-        validate_choice("top_per", self.top_per, SIDES)
+        validate_choice("top_per", self.top_per, TOP_PARTITIONS)
         if self.top_per and not self.top:
             raise OptionError(
                 f"`top_per` requires `top`, the number of rules to keep for each {self.top_per}.",

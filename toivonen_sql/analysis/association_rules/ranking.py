@@ -7,6 +7,7 @@ lazy import pyarrow as pa
 
 from toivonen_sql.analysis.association_rules.limits import fetch_rule_limits
 from toivonen_sql.analysis.association_rules.options import SIDES, RuleOptions
+from toivonen_sql.analysis.association_rules.rule_itemsets import RULE_ITEMSETS
 from toivonen_sql.analysis.itemsets import add_label_columns
 from toivonen_sql.database.failures import reraise_system_failure
 from toivonen_sql.database.session import Session
@@ -44,6 +45,7 @@ def create_sorted_rules(session: Session, data: ResultData, rules: str, options:
         "sorted_rules",
         "rules/sorted_rules",
         rules=rules,
+        itemsets=RULE_ITEMSETS,
         sort_keys=list(sort_keys),
         has_segments=bool(data.input_options.by),
         top=options.top,
@@ -55,6 +57,16 @@ def create_sorted_rules(session: Session, data: ResultData, rules: str, options:
         if rule_count > options.max_rules:
             raise fetch_rule_limits(session, options).build_error(f"There are {rule_count:,} rules")
     return "sorted_rules"
+
+
+def attach_ranking_options(rules: pa.Table, options: RuleOptions) -> pa.Table:
+    """Record `sort_by` and `top_per` in the schema of `rules`. The layout of a workbook depends on them."""
+    return rules.replace_schema_metadata({"sort_by": options.sort_by, "top_per": options.top_per or ""})
+
+
+def get_ranking_option(schema: pa.Schema, name: str) -> str:
+    """Return the value that `attach_ranking_options` recorded for the option `name`, or an empty string."""
+    return str((schema.metadata or {}).get(name.encode(), b"").decode(errors="replace"))
 
 
 def _create_rules_having(

@@ -12,7 +12,7 @@ from toivonen_sql.analysis.association_rules.enumeration import create_enumerate
 from toivonen_sql.analysis.association_rules.improvement import filter_improving_rules
 from toivonen_sql.analysis.association_rules.limits import fetch_rule_limits
 from toivonen_sql.analysis.association_rules.options import SIDES, RuleOptions
-from toivonen_sql.analysis.association_rules.ranking import create_sorted_rules
+from toivonen_sql.analysis.association_rules.ranking import attach_ranking_options, create_sorted_rules
 from toivonen_sql.analysis.association_rules.rule_itemsets import RULE_ITEMSETS, create_rule_itemsets
 from toivonen_sql.analysis.statistics.significance import add_p_values
 from toivonen_sql.database.session import WRITTEN_JOIN_ORDER, Session, open_session
@@ -39,7 +39,8 @@ def list_rules(data: ResultData, options: RuleOptions) -> pa.Table:
             return decode_rules(data, session.fetch_table("rules/rule_measures", **arguments))
 
         starts = range(0, max(1, len(rules)), _RULES_PER_BATCH)
-        return pa.concat_tables(map_in_parallel(measure_batch, starts, session.thread_count))
+        batches = map_in_parallel(measure_batch, starts, session.thread_count)
+        return attach_ranking_options(pa.concat_tables(batches), options)
 
 
 def create_ranked_rules(session: Session, data: ResultData, options: RuleOptions) -> str:
@@ -69,7 +70,8 @@ def select_rules(session: Session, data: ResultData, table: str, options: RuleOp
 
     `table` is derived from that of `create_measured_rules`, and may have any further columns.
     """
-    return decode_rules(data, session.export_table(create_sorted_rules(session, data, table, options)))
+    rules = session.export_table(create_sorted_rules(session, data, table, options))
+    return attach_ranking_options(decode_rules(data, rules), options)
 
 
 def decode_rules(data: ResultData, rules: pa.Table) -> pa.Table:
