@@ -11,7 +11,7 @@ from toivonen_sql import InputError, ToivonenError, load, mine
 from toivonen_sql.database.session import open_session
 from toivonen_sql.sources import Source
 from toivonen_sql.sources.input_options import InputOptions
-from toivonen_sql.sources.layouts.basket_rows import scan_columns, stream_basket_rows
+from toivonen_sql.sources.layouts.basket_rows import BasketRowStream, scan_columns
 from toivonen_sql.sources.table_reader import open_arrow_table
 
 
@@ -23,7 +23,7 @@ def test_attributes_are_not_items(tmp_path, text, layout):
     (path := tmp_path / "wide.csv").write_text(text)
     options = InputOptions(layout=layout, attributes="store")
     with open_session() as session:
-        stream = stream_basket_rows(session, Source(source=path).open_reader(session, options), options)
+        stream = BasketRowStream(session, Source(source=path).open_reader(session, options), options)
         rows = pa.Table.from_batches(stream.batches).to_pylist()
     assert stream.input_options.attributes == ("Store",)
     assert [(row["attribute_0"], list(filter(None, row["items"]))) for row in rows] == [

@@ -101,6 +101,17 @@ def convert_column(source_name: str, field: pa.Field, column: pa.Array) -> pa.Ar
     return _validate_years(field.name, _convert_array(field, column))
 
 
+def get_scalar_column(batch: pa.RecordBatch, name: str) -> pa.Array:
+    if pa.types.is_nested((column := batch[name]).type):
+        raise InputError(
+            f"Column {name!r} has type {column.type}, not single values. To mine it, name it in `items`. "
+            "To mine only other columns of a wide table, list them in `columns`.",
+            "items",
+            "columns",
+        )
+    return column
+
+
 def coalesce_small_batches(reader: TableReader) -> TableReader:
     """Concatenate the small batches of a converted `reader`, and decode their differing dictionaries."""
 

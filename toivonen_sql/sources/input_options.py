@@ -94,6 +94,10 @@ class InputOptions:
         return to_tuple(self.label)
 
     @property
+    def decimal_separators(self) -> tuple[str, ...]:
+        return (self.decimal_separator,) if self.decimal_separator else DECIMAL_SEPARATORS
+
+    @property
     def key_columns(self) -> list[str]:
         """The columns that identify or describe a basket, and so hold no items."""
         return list(dict.fromkeys([*self.basket, *self.by, *self.attributes]))

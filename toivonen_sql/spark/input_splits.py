@@ -22,9 +22,9 @@ from toivonen_sql.sources.formats.multi_file import open_files
 from toivonen_sql.sources.formats.parquet import split_row_groups
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.sources.layouts.basket_rows import (
+    BasketRowStream,
     list_source_columns,
     merge_resolved_options,
-    stream_basket_rows,
 )
 from toivonen_sql.sources.layouts.inference import resolve_layout
 from toivonen_sql.sources.table_reader import HEAD_ROW_COUNT, Batches, ScanRequest, TableReader
@@ -233,7 +233,7 @@ def _read_files(
 def _read_rows(
     session: Session, reader: TableReader, input_options: InputOptions, split_index: int = 0
 ) -> Iterator[NamedBatch]:
-    stream = stream_basket_rows(session, reader, input_options, numbers_rows=False)
+    stream = BasketRowStream(session, reader, input_options, numbers_rows=False)
     for batch in stream.batches:
         yield ROWS, batch
     yield encode_resolved_options(stream.input_options, split_index)

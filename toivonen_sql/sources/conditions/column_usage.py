@@ -5,8 +5,8 @@ A usage is one of the keys in sql/input/_cast_text_column.sql.
 """
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 lazy import json
 
 lazy import duckdb
@@ -14,12 +14,7 @@ lazy import pyarrow as pa
 
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import OptionError
-from toivonen_sql.sources.conditions.syntax_tree import (
-    Node,
-    get_node_name,
-    iter_operands,
-    list_lambda_parameters,
-)
+from toivonen_sql.sources.conditions.syntax_tree import Node, get_node_name, iter_operands
 from toivonen_sql.sources.table_reader import TableReader
 from toivonen_sql.utilities.arrow_arrays import is_number
 
@@ -59,36 +54,24 @@ class UsageResolver:
     reader: TableReader
     # The option that has the expression.
     parameter: str
-    # False if every column has its type already. Every usage is then "text", which needs no cast.
-    infers_usage: bool
-    # The parameters of the enclosing lambdas, which hide columns of the same name.
-    bound_names: tuple[str, ...] = ()
+    # The column of each reference to one, by the id of its node.
+    columns_by_id: Mapping[int, str]
 
-    def find_references(self, node: Node, usage: str) -> Iterator[tuple[Node, str, str]]:
-        """Yield each reference to a column outside subqueries, with its name and usage."""
-        if column := self._resolve_column(node):
-            yield node, column, usage
-        elif node.get("class") == "SUBQUERY":
-            if child := node.get("child"):
-                yield from self.find_references(child, self._infer_subquery_type(node) or "text")
-        elif names := list_lambda_parameters(node):
-            resolver = replace(self, bound_names=(*self.bound_names, *names))
-            yield from resolver.find_references(node["expr"], "text")
-        else:
+    def infer_usages(self, node: Node, usage: str = "text") -> Iterator[tuple[Node, str]]:
+        """Yield each reference to a column at or below `node`, with its usage."""
+        if self._resolve_column(node):
+            yield node, usage
+        elif node["class"] != "SUBQUERY":
             for operand, operand_usage in self._infer_operand_usages(node, usage):
-                yield from self.find_references(operand, operand_usage)
+                yield from self.infer_usages(operand, operand_usage)
+        elif child := node.get("child"):
+            yield from self.infer_usages(child, self._infer_subquery_type(node) or "text")
 
     def _resolve_column(self, node: Node) -> str | None:
-        if node.get("class") != "COLUMN_REF" or len(names := node["column_names"]) > 1:
-            return None
-        # Any other name is a keyword such as current_date, or a mistake that DuckDB reports.
-        is_column = self.reader.has_column(names[0]) and names[0].lower() not in self.bound_names
-        return self.reader.resolve_column(names[0]) if is_column else None
+        return self.columns_by_id.get(id(node))
 
     def _infer_operand_usages(self, node: Node, usage: str) -> list[tuple[Node, str]]:
         operands = list(iter_operands(node))
-        if not self.infers_usage:
-            return [(operand, "text") for operand in operands]
         if results := _list_result_operands(node):
             usage = self._infer_type(node, is_ordered=False) or usage if usage == "text" else usage
             return [(operand, usage if operand in results else "text") for operand in operands]
@@ -168,8 +151,6 @@ class UsageResolver:
         return None
 
     def _infer_subquery_type(self, node: Node) -> str | None:
-        if not self.infers_usage:
-            return None
         tree = json.dumps({"error": False, "statements": [node["subquery"]]})
         try:
             sql = self.session.fetch_scalar("input/syntax_tree_sql", tree=tree)
@@ -185,8 +166,6 @@ def _list_result_operands(node: Node) -> list[Node]:
     name = get_node_name(node)
     if node["class"] == "CASE":
         return [*(check["then_expr"] for check in node["case_checks"]), node["else_expr"]]
-    if node["class"] == "COLUMN_REF":
-        return []
     operands = list(iter_operands(node))
     return operands[1:] if name == "if" else operands if name in _TYPE_PRESERVING_FUNCTIONS else []
 

@@ -16,13 +16,13 @@ from toivonen_sql.options import to_tuple
 from toivonen_sql.sources.column_types import convert_column
 from toivonen_sql.sources.conditions.expressions import (
     TypedExpression,
+    evaluate_expression,
     prepare_expression,
-    translate_expression_errors,
 )
 from toivonen_sql.sources.conditions.syntax_tree import list_identifiers, list_referenced_names, split_alias
 from toivonen_sql.sources.input_options import EXPRESSION_OPTIONS, InputOptions
 from toivonen_sql.sources.table_reader import TableReader, normalize_column_name
-from toivonen_sql.utilities.arrow_arrays import add_row_index, combine_chunks, to_table
+from toivonen_sql.utilities.arrow_arrays import combine_chunks
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,10 @@ class ExpressionColumn:
 
     @cached_property
     def expression(self) -> TypedExpression:
-        sql, parameter = self.options.expressions[self.name], self._parameter
+        sql = self.options.expressions[self.name]
+        parameter = next(
+            name for name in EXPRESSION_OPTIONS if self.name in to_tuple(getattr(self.options, name))
+        )
         expression = prepare_expression(self.session, self.reader, self.options, sql, parameter)
         if expression.reads_all_columns or not expression.is_row_wise:
             raise OptionError(
@@ -45,28 +48,16 @@ class ExpressionColumn:
             )
         return expression
 
-    def compute_values(self, batch: pa.RecordBatch | pa.Table) -> pa.Array:
+    def compute_values(self, batch: pa.RecordBatch | None) -> pa.Array:
         """Return the value for each row of `batch`. Other threads may call this once `expression` is read."""
-        expression = self.expression
-        rows = add_row_index(to_table(batch.select(expression.columns)), "__row_index")
-        with translate_expression_errors(self.reader, self._parameter):
-            values = self.session.fetch_table(
-                "input/expression_values", batch=rows, expression=expression, time_zone=expression.time_zone
-            )
+        values = evaluate_expression(
+            self.session, self.reader, self.expression, "input/expression_values", batch
+        )
         field = values.field(0).with_name(self.name)
         if re.match("GMT[-+]", time_zone := getattr(field.type, "tz", None) or ""):
             # Arrow writes a fixed offset without DuckDB's prefix.
             field = field.with_type(pa.timestamp(field.type.unit, time_zone.removeprefix("GMT")))
         return convert_column(self.reader.name, field, combine_chunks(values[0]).cast(field.type))
-
-    def validate_expression(self) -> None:
-        """Report a mistake before the scan, and even if the source has no rows."""
-        columns = {name: pa.nulls(0, self.reader.get_field(name).type) for name in self.expression.columns}
-        self.compute_values(pa.table(columns))
-
-    @property
-    def _parameter(self) -> str:
-        return next(name for name in EXPRESSION_OPTIONS if self.name in to_tuple(getattr(self.options, name)))
 
 
 def resolve_expressions(session: Session, reader: TableReader, options: InputOptions) -> InputOptions:
@@ -95,7 +86,7 @@ def resolve_expressions(session: Session, reader: TableReader, options: InputOpt
     texts_by_name = {split_alias(text)[0]: text for text in expression_texts}
     for column in list_expression_columns(session, reader, resolved, resolved.named_columns):
         try:
-            column.validate_expression()
+            column.compute_values(None)  # This reports a mistake even if the source has no rows.
         except OptionError as error:
             if column.name not in texts_by_name:
                 raise

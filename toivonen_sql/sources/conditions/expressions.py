@@ -7,8 +7,9 @@ their zones, each is converted to its own local time wherever it is used as one.
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 lazy import datetime
 
@@ -21,10 +22,16 @@ from toivonen_sql.database.templates import quote_identifier, render_sql
 from toivonen_sql.errors import InputError, OptionError, format_values, summarize_error
 from toivonen_sql.sources.cell_patterns import is_numeric, list_number_remedies
 from toivonen_sql.sources.conditions.column_usage import ANY_DATE, UsageResolver
-from toivonen_sql.sources.conditions.syntax_tree import expand_aliases, get_span, parse_expression, walk_nodes
+from toivonen_sql.sources.conditions.syntax_tree import (
+    expand_aliases,
+    find_references,
+    parse_expression,
+    replace_nodes,
+    walk_nodes,
+)
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.sources.table_reader import TableReader
-from toivonen_sql.utilities.arrow_arrays import is_text
+from toivonen_sql.utilities.arrow_arrays import add_row_index, is_text, to_table
 
 _LOCAL_TIME_USAGES = frozenset({"clock", "time", "time text"})
 _FIXED_OFFSET = re.compile(r"(?:UTC?|GMT)?([-+])(\d\d?):?(\d\d)?")
@@ -41,6 +48,8 @@ class TypedExpression:
     """Unless it is standalone, `sql` is evaluated over sql/input/_expression_rows.sql, in `time_zone`."""
 
     sql: str
+    # The option that has the expression.
+    parameter: str
     columns: list[str]
     time_zone: str
     # False if it has a subquery, which reads other tables or files.
@@ -73,17 +82,20 @@ def prepare_expression(
     # One setting cannot serve several zones, so their columns are converted as in standalone SQL.
     is_standalone = is_standalone or len(time_zones) > 1
 
-    resolver = UsageResolver(session, reader, parameter, infers_usage=reader.untyped or is_standalone)
-    # The tree repeats the operand of a simple CASE for each of its branches.
-    references = {
-        get_span(node): (column, usage) for node, column, usage in resolver.find_references(root, "text")
-    }
-    sql = text.encode()
-    for (start, end), (column, usage) in sorted(references.items(), reverse=True):
-        replacement = _render_column(reader, column, usage, options, is_standalone=is_standalone)
-        sql = sql[:start] + f"({replacement})".encode() + sql[end:]
+    # Any other name is a keyword such as current_date, or a mistake that DuckDB reports.
+    references = [node for node in find_references(root) if len(node["column_names"]) == 1]
+    references = [node for node in references if reader.has_column(node["column_names"][0])]
+    columns_by_id = {id(node): reader.resolve_column(node["column_names"][0]) for node in references}
+    usages = [(node, "text") for node in references]
+    if reader.untyped or is_standalone:
+        usages = list(UsageResolver(session, reader, parameter, columns_by_id).infer_usages(root))
+    render_column = partial(_render_column, reader, options, is_standalone=is_standalone)
+    sql = replace_nodes(
+        text, ((node, f"({render_column(columns_by_id[id(node)], usage)})") for node, usage in usages)
+    )
     return TypedExpression(
-        sql=f"({sql.decode()}\n)",
+        sql=f"({sql}\n)",
+        parameter=parameter,
         columns=columns,
         time_zone=time_zones.pop() if len(time_zones) == 1 else "UTC",
         is_row_wise=all(node["class"] != "SUBQUERY" for node in nodes),
@@ -91,10 +103,22 @@ def prepare_expression(
     )
 
 
-@contextmanager
-def translate_expression_errors(reader: TableReader, parameter: str) -> Iterator[None]:
+def evaluate_expression(
+    session: Session,
+    reader: TableReader,
+    expression: TypedExpression,
+    template: str,
+    batch: pa.RecordBatch | None,
+) -> pa.Table:
+    """Run `template` on `batch`. Without one, this only reports a mistake in `expression`."""
+    names, parameter = expression.columns, expression.parameter
+    if batch is None:
+        batch = pa.table({name: pa.nulls(0, reader.get_field(name).type) for name in names})
+    rows = add_row_index(to_table(batch.select(names)), "__row_index")
     try:
-        yield
+        return session.fetch_table(
+            template, batch=rows, expression=expression, time_zone=expression.time_zone
+        )
     except (duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException) as error:
         # DuckDB would suggest only the columns that the condition already names.
         problem = summarize_error(error).partition("Candidate ")[0].rstrip()
@@ -106,19 +130,15 @@ def translate_expression_errors(reader: TableReader, parameter: str) -> Iterator
     except duckdb.Error as error:
         reraise_system_failure(error)
         problem = summarize_error(error).removeprefix("Invalid Input Error: ")
+        parameters = [parameter, "null_values", "decimal_separator"]
         if (match := _DATE_ERROR.match(problem)) and (formats := _find_date_formats(match["cell"])):
             calls = (f"strptime({quote_identifier(match['column'])}, '{text}')" for text in formats)
             advice = f"Read it with {' or '.join(calls)}, or write dates with the year first."
-            raise InputError(
-                f"`{parameter}` failed on {reader.name}: {problem[: match.start('advice')]}{advice}",
-                parameter,
-            ) from error
+            problem, parameters = problem[: match.start("advice")] + advice, [parameter]
         match = _NUMBER_ERROR.match(problem)
         raise InputError(
             f"`{parameter}` failed on {reader.name}: {problem}",
-            parameter,
-            "null_values",
-            "decimal_separator",
+            *parameters,
             remedies=list_number_remedies(match["cell"], ()) if match and is_numeric(match["cell"]) else (),
         ) from error
 
@@ -135,7 +155,7 @@ def _find_date_formats(cell: str) -> list[str]:
 
 
 def _render_column(
-    reader: TableReader, column: str, usage: str, options: InputOptions, *, is_standalone: bool
+    reader: TableReader, options: InputOptions, column: str, usage: str, *, is_standalone: bool
 ) -> str:
     data_type = reader.get_field(column).type
     if usage == "null test" and column in (options.item, *options.label_columns):

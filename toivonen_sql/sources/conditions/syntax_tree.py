@@ -1,7 +1,7 @@
 """Parses a user's SQL expression with DuckDB, and traverses its syntax tree."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 lazy import json
 
@@ -49,8 +49,19 @@ def list_identifiers(text: str) -> list[str]:
     return [word or quoted.replace('""', '"') for quoted, word in re.findall(_IDENTIFIER, text)]
 
 
+def find_references(node: Node) -> list[Node]:
+    """Return the references to columns, outside subqueries."""
+    if node["class"] == "COLUMN_REF":
+        return [node]
+    if node["class"] == "SUBQUERY":
+        return find_references(node["child"]) if node.get("child") else []
+    bound_names = _list_lambda_parameters(node)
+    references = (reference for operand in iter_operands(node) for reference in find_references(operand))
+    return [reference for reference in references if reference["column_names"][0].lower() not in bound_names]
+
+
 def list_referenced_names(session: Session, text: str, parameter: str) -> list[str]:
-    return [node["column_names"][0] for node in _find_references(parse_expression(session, text, parameter))]
+    return [node["column_names"][0] for node in find_references(parse_expression(session, text, parameter))]
 
 
 def expand_aliases(session: Session, text: str, parameter: str, expressions: Mapping[str, str]) -> str:
@@ -58,35 +69,28 @@ def expand_aliases(session: Session, text: str, parameter: str, expressions: Map
     if not expressions:
         return text
     names_by_key = {name.casefold(): name for name in expressions}
-    references = _find_references(parse_expression(session, text, parameter))
-    keys = {get_span(node): ".".join(node["column_names"]).casefold() for node in references}
-    expanded = text.encode()
-    for (start, end), key in sorted(keys.items(), reverse=True):
-        other_expressions = dict(expressions)
+    replacements = []
+    for node in find_references(parse_expression(session, text, parameter)):
+        key, other_expressions = ".".join(node["column_names"]).casefold(), dict(expressions)
         sql = other_expressions.pop(names_by_key.get(key, ""), None)
         if sql and key not in map(str.casefold, list_referenced_names(session, sql, parameter)):
-            sql = expand_aliases(session, sql, parameter, other_expressions)
-            expanded = expanded[:start] + f"({sql}\n)".encode() + expanded[end:]
-    return expanded.decode()
+            replacements.append((node, f"({expand_aliases(session, sql, parameter, other_expressions)}\n)"))
+    return replace_nodes(text, replacements)
 
 
-def get_span(node: Node) -> tuple[int, int]:
-    """Return the start and the end of `node` in the UTF-8 bytes of the expression."""
-    start = node["query_location"] - len(_STATEMENT_PREFIX)
-    return start, start + node["query_location_length"]
+def replace_nodes(text: str, replacements: Iterable[tuple[Node, str]]) -> str:
+    """Replace each node of `text` with its SQL. The tree repeats the operand of a simple CASE."""
+    encoded = (_STATEMENT_PREFIX + text).encode()
+    spans = {(node["query_location"], node["query_location_length"]): sql for node, sql in replacements}
+    for (start, length), sql in sorted(spans.items(), reverse=True):
+        encoded = encoded[:start] + sql.encode() + encoded[start + length :]
+    return encoded.decode().removeprefix(_STATEMENT_PREFIX)
 
 
 def get_node_name(node: Node) -> str:
     if node.get("class") == "COLUMN_REF":
         return str(node["column_names"][-1].lower())
     return str(node.get("function_name", "").lower() or node.get("type", ""))
-
-
-def list_lambda_parameters(node: Node) -> list[str]:
-    """Return the names that `node` binds. The JSON operator -> is parsed as a lambda too, but binds none."""
-    if node.get("class") != "LAMBDA" or node.get("syntax_type") != "LAMBDA_KEYWORD":
-        return []
-    return [get_node_name(child) for child in walk_nodes(node["lhs"]) if child["class"] == "COLUMN_REF"]
 
 
 def walk_nodes(node: Node, *, into_subqueries: bool = True) -> Iterator[Node]:
@@ -106,15 +110,11 @@ def iter_operands(node: Any) -> Iterator[Node]:
             yield from iter_operands(value)
 
 
-def _find_references(node: Node) -> list[Node]:
-    """Return the references to columns, outside subqueries."""
-    if node["class"] == "COLUMN_REF":
-        return [node]
-    if node["class"] == "SUBQUERY":
-        return _find_references(node["child"]) if node.get("child") else []
-    bound_names = list_lambda_parameters(node)
-    references = (reference for operand in iter_operands(node) for reference in _find_references(operand))
-    return [reference for reference in references if reference["column_names"][0].lower() not in bound_names]
+def _list_lambda_parameters(node: Node) -> list[str]:
+    """Return the names that `node` binds. The JSON operator -> is parsed as a lambda too, but binds none."""
+    if node.get("class") != "LAMBDA" or node.get("syntax_type") != "LAMBDA_KEYWORD":
+        return []
+    return [get_node_name(child) for child in walk_nodes(node["lhs"]) if child["class"] == "COLUMN_REF"]
 
 
 def _expand_method_call(node: Node, statement: bytes) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial, reduce
+from functools import reduce
 
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
@@ -10,11 +10,8 @@ lazy import pyarrow.compute as pc
 from toivonen_sql.database.session import Session
 from toivonen_sql.database.spill_file import SpillFile
 from toivonen_sql.errors import InputError, format_values
-from toivonen_sql.sources.conditions.expression_columns import (
-    ExpressionColumn,
-    list_expression_columns,
-    list_input_columns,
-)
+from toivonen_sql.sources.column_types import get_scalar_column
+from toivonen_sql.sources.conditions.expression_columns import list_expression_columns, list_input_columns
 from toivonen_sql.sources.conditions.predicate import scan_matching_rows
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.sources.layouts import checks, wide_tables
@@ -52,7 +49,7 @@ class BasketRowStream:
     """
 
     def __init__(
-        self, session: Session, reader: TableReader, options: InputOptions, *, numbers_rows: bool
+        self, session: Session, reader: TableReader, options: InputOptions, *, numbers_rows: bool = True
     ) -> None:
         self._session = session
         self._reader = reader
@@ -131,9 +128,9 @@ class BasketRowStream:
             names[ROW_NUMBER_COLUMN] = ROW_NUMBER_COLUMN
         names |= {f"by_{index}": name for index, name in enumerate(options.by)}
         names |= {f"attribute_{index}": name for index, name in enumerate(options.attributes)}
-        columns = {role: canonicalize_array(_get_scalar_column(batch, name)) for role, name in names.items()}
+        columns = {role: canonicalize_array(get_scalar_column(batch, name)) for role, name in names.items()}
         if options.item:
-            columns["item"] = _get_scalar_column(batch, options.item)
+            columns["item"] = get_scalar_column(batch, options.item)
         else:
             columns["items"] = self._build_baskets(batch)
         if options.label and options.item:
@@ -167,12 +164,6 @@ class BasketRowStream:
         return baskets
 
 
-def stream_basket_rows(
-    session: Session, reader: TableReader, options: InputOptions, *, numbers_rows: bool = True
-) -> BasketRowStream:
-    return BasketRowStream(session, reader, options, numbers_rows=numbers_rows)
-
-
 def scan_columns(
     session: Session, reader: TableReader, options: InputOptions, extra_columns: Sequence[str]
 ) -> tuple[Batches, InputOptions]:
@@ -180,7 +171,7 @@ def scan_columns(
     options = resolve_columns(session, reader, options)
 
     def convert_batch(batch: pa.RecordBatch) -> pa.RecordBatch:
-        keys = (canonicalize_array(_get_scalar_column(batch, name)) for name in options.by)
+        keys = (canonicalize_array(get_scalar_column(batch, name)) for name in options.by)
         columns = {f"by_{index}": key for index, key in enumerate(keys)}
         return pa.record_batch(columns | {name: batch[name] for name in extra_columns})
 
@@ -190,7 +181,7 @@ def scan_columns(
 
 def join_labels(batch: pa.RecordBatch, names: Sequence[str]) -> pa.Array:
     """Return the one column of `names` or, of several, their text that is not blank, joined with spaces."""
-    columns = [canonicalize_array(_get_scalar_column(batch, name)) for name in names]
+    columns = [canonicalize_array(get_scalar_column(batch, name)) for name in names]
     if len(columns) == 1:
         return columns[0]
     space, blank = build_string_scalar(" "), build_string_scalar("")
@@ -231,16 +222,21 @@ def scan_rows(
         batches = scan_matching_rows(session, reader, replace(request, numbers_rows=numbers_rows), options)
     else:
         batches = reader.scan(request)
+
+    def compute_columns(batch: pa.RecordBatch) -> pa.RecordBatch:
+        stored = {name: batch[name] for name in batch.schema.names if name not in input_names}
+        return pa.record_batch(
+            stored | {column.name: column.compute_values(batch) for column in computed_columns}
+        )
+
+    def replace_null_values(batch: pa.RecordBatch) -> pa.RecordBatch:
+        arrays = [_replace_null_values(column, options) for column in batch.columns]
+        return pa.record_batch(arrays, names=batch.schema.names)
+
     if computed_columns:
-        compute_columns = partial(_compute_columns, computed_columns, input_names)
         batches = map_in_parallel(compute_columns, filter(len, batches), session.thread_count)
     if any(options.null_values):
-        batches = (
-            pa.record_batch(
-                [_replace_null_values(column, options) for column in batch.columns], names=batch.schema.names
-            )
-            for batch in batches
-        )
+        batches = map(replace_null_values, batches)
     return filter(len, batches)
 
 
@@ -251,24 +247,6 @@ def merge_resolved_options(partition_options: Sequence[InputOptions]) -> InputOp
         return partition_options[0]
     separator = merge_item_separators(scanned[0].items or "", (options.item_separator for options in scanned))
     return replace(scanned[0], item_separator=separator)
-
-
-def _compute_columns(
-    computed_columns: list[ExpressionColumn], input_names: list[str], batch: pa.RecordBatch
-) -> pa.RecordBatch:
-    """Return `batch` with `computed_columns` in place of `input_names`."""
-    columns = {name: batch[name] for name in batch.schema.names if name not in input_names}
-    return pa.record_batch(
-        columns | {column.name: column.compute_values(batch) for column in computed_columns}
-    )
-
-
-def _get_scalar_column(batch: pa.RecordBatch, name: str) -> pa.Array:
-    if pa.types.is_nested((column := batch[name]).type):
-        raise InputError(
-            f"Column {name!r} has type {column.type}, not single values. For lists, use `items`.", "items"
-        )
-    return column
 
 
 def _replace_null_values(column: pa.Array, options: InputOptions) -> pa.Array:

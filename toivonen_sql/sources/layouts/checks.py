@@ -113,8 +113,6 @@ def check_no_delimited_items(source_name: str, batches: Batches, options: InputO
 
 
 def _may_have_ids(name: str, column: pa.Array) -> bool:
-    if pa.types.is_boolean(column.type) or pa.types.is_nested(column.type):
-        return False
     if not (is_number((column := canonicalize_array(column)).type) or is_text(column.type)):
         return False
     # Most columns have only 0 and 1, and are ruled out without converting their rows.

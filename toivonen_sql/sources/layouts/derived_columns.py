@@ -7,7 +7,7 @@ from typing import Any
 lazy import pyarrow as pa
 
 from toivonen_sql.errors import InputError, Remedy
-from toivonen_sql.sources.cell_patterns import DECIMAL_SEPARATORS, UNNAMED_COLUMN, is_total, parse_number
+from toivonen_sql.sources.cell_patterns import UNNAMED_COLUMN, is_total, parse_number
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.utilities.arrow_arrays import canonicalize_array, combine_chunks
 
@@ -33,7 +33,7 @@ def is_derived_column(
     if UNNAMED_COLUMN.fullmatch(name):
         return not any(read_cells(name, bool))
     if options.layout == "onehot":
-        for separator in [options.decimal_separator] if options.decimal_separator else DECIMAL_SEPARATORS:
+        for separator in options.decimal_separators:
             numbers = zip(*(read_numbers(column, separator) for column in (name, *item_names)), strict=True)
             if all(None not in row and is_total(row[0], row[1:]) for row in numbers):
                 return True

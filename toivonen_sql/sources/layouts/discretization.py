@@ -113,7 +113,7 @@ def _shorten_edge(edge: float, lower_bound: float) -> float:
 
 def _resolve_requests(reader: TableReader, options: InputOptions) -> dict[str, int | list[float]]:
     if isinstance(options.bins, int):
-        types = {name: _get_value_type(reader.get_field(name).type) for name in options.columns}
+        types = {name: reader.get_field(name).type for name in options.columns}
         return {
             name: options.bins
             for name, data_type in types.items()
@@ -125,10 +125,6 @@ def _resolve_requests(reader: TableReader, options: InputOptions) -> dict[str, i
             f"`bins` names {min(names)!r}, which is not among the `columns` to mine.", "bins", "columns"
         )
     return requests
-
-
-def _get_value_type(data_type: pa.DataType) -> pa.DataType:
-    return data_type.value_type if pa.types.is_dictionary(data_type) else data_type
 
 
 def _try_parse_numbers(

@@ -9,6 +9,7 @@ lazy import pyarrow.compute as pc
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import InputError, Remedy, format_values
 from toivonen_sql.sources.cell_patterns import is_numeric, list_number_remedies, parse_onehot_cell
+from toivonen_sql.sources.column_types import get_scalar_column
 from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.sources.layouts.discretization import format_ranges, parse_numbers
 from toivonen_sql.utilities.arrow_arrays import (
@@ -27,7 +28,7 @@ from toivonen_sql.utilities.numpy_arrays import sort_pairs, sum_preceding, to_ar
 
 def build_onehot_baskets(options: InputOptions, cells: pa.RecordBatch) -> pa.ListArray:
     names, row_count = cells.schema.names, cells.num_rows
-    flags = _compute_presence(names, cells.columns, options)
+    flags = _compute_presence(cells, options)
     # A filter skips 64 absent cells at a time, which indices_nonzero does not.
     row_indexes = pa.arange(0, row_count).cast(pa.int32())
     rows_by_item = [row_indexes.filter(is_present) for is_present in flags]
@@ -42,8 +43,8 @@ def build_onehot_baskets(options: InputOptions, cells: pa.RecordBatch) -> pa.Lis
 def build_categorical_baskets(session: Session, options: InputOptions, cells: pa.RecordBatch) -> pa.ListArray:
     bin_edges = options.bins if isinstance(options.bins, Mapping) else {}
     columns = []
-    for name, column in zip(cells.schema.names, cells.columns, strict=True):
-        encoded = canonicalize_array(_require_scalars(name, column)).dictionary_encode("encode")
+    for name in cells.schema.names:
+        encoded = canonicalize_array(get_scalar_column(cells, name)).dictionary_encode("encode")
         values = encoded.dictionary
         if isinstance(edges := bin_edges.get(name), list):
             values = format_ranges(parse_numbers(session, name, values, options), edges)
@@ -59,9 +60,7 @@ def build_cell_baskets(cells: pa.RecordBatch) -> pa.ListArray:
     if cells.num_columns == 1 and is_list(cells.column(0).type):
         return cells.column(0)
     names = cells.schema.names
-    columns = [
-        canonicalize_array(_require_scalars(*column)) for column in zip(names, cells.columns, strict=True)
-    ]
+    columns = [canonicalize_array(get_scalar_column(cells, name)) for name in names]
     types = {column.type for column in columns if column.null_count < len(column)}
     if len(types) > 1 and all(map(is_number, types)):
         types = {
@@ -82,20 +81,19 @@ def build_cell_baskets(cells: pa.RecordBatch) -> pa.ListArray:
     return _transpose_columns([(column.indices, column.dictionary) for column in encoded])
 
 
-def _compute_presence(
-    names: list[str], columns: list[pa.Array], options: InputOptions
-) -> list[pa.BooleanArray]:
+def _compute_presence(batch: pa.RecordBatch, options: InputOptions) -> list[pa.BooleanArray]:
+    names, row_count = batch.schema.names, len(batch)
     flags, texts = {}, {}
-    for index, column in enumerate(columns):
+    for name, column in zip(names, batch.columns, strict=True):
         if pa.types.is_boolean(column.type):
-            flags[index] = column
-        elif is_number((values := canonicalize_array(_require_scalars(names[index], column))).type):
+            flags[name] = column
+        elif is_number((values := canonicalize_array(get_scalar_column(batch, name))).type):
             numbers = (
                 values if pa.types.is_signed_integer(values.type) else values.cast(pa.float64(), safe=False)
             )
-            flags[index] = pc.greater(numbers, build_integer_scalar(0))
+            flags[name] = pc.greater(numbers, build_integer_scalar(0))
         else:
-            texts[index] = _cast_to_text(names[index], values)
+            texts[name] = _cast_to_text(name, values)
     if texts:
         # All text columns share one dictionary, so that each distinct cell is interpreted once.
         encoded = pa.concat_arrays(list(texts.values())).dictionary_encode()
@@ -103,7 +101,7 @@ def _compute_presence(
         cell_flags = [parse_onehot_cell(cell, options.decimal_separator) for cell in cells]
         if None in cell_flags:
             cell = cells[cell_flags.index(None)]
-            name = next(names[index] for index, text in texts.items() if cell in text.to_pylist())
+            name = next(name for name, text in texts.items() if cell in text.to_pylist())
             remedies = list_number_remedies(cell, options.null_values)
             if not is_numeric(cell):
                 remedies += [
@@ -119,27 +117,13 @@ def _compute_presence(
                 remedies=remedies,
             )
         is_present = build_integer_array(map(bool, cell_flags)).cast(pa.bool_()).take(encoded.indices)
-        row_count = len(columns[0])
-        flags |= {
-            index: is_present.slice(position * row_count, row_count) for position, index in enumerate(texts)
-        }
-    return [flags[index] for index in range(len(columns))]
+        flags |= {name: is_present.slice(index * row_count, row_count) for index, name in enumerate(texts)}
+    return [flags[name] for name in names]
 
 
 def _are_integral(columns: Sequence[pa.Array]) -> bool:
     floats = (column for column in columns if pa.types.is_floating(column.type))
     return all(pc.all(pc.equal(column, pc.floor(column))).as_py() is not False for column in floats)
-
-
-def _require_scalars(name: str, column: pa.Array) -> pa.Array:
-    if pa.types.is_nested(column.type):
-        raise InputError(
-            f"Column {name!r} has type {column.type}, not single values. "
-            "To mine it, name it in `items`. To mine the others, list them in `columns`.",
-            "items",
-            "columns",
-        )
-    return column
 
 
 def _cast_to_text(name: str, column: pa.Array) -> pa.StringArray:

@@ -4,13 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from toivonen_sql.errors import InputError, Remedy, emit_warning, format_values
-from toivonen_sql.sources.cell_patterns import (
-    DECIMAL_SEPARATORS,
-    TOTAL_LABEL,
-    has_digit,
-    is_total,
-    parse_number,
-)
+from toivonen_sql.sources.cell_patterns import TOTAL_LABEL, has_digit, is_total, parse_number
 from toivonen_sql.sources.table_reader import normalize_column_name
 from toivonen_sql.sources.text.csv_parser import read_records
 from toivonen_sql.sources.text.text_file import TextFile
@@ -74,9 +68,8 @@ def _is_totals_row(text_file: TextFile, column_names: Sequence[str], cells: list
         label_count += label in map(str.strip, other_row if is_lines else other_row[label_index:][:1])
         for index, counts in columns.items():
             counts.update(other_row[index : index + 1])
-    separators = [options.decimal_separator] if options.decimal_separator else DECIMAL_SEPARATORS
     if columns and len(text_file.data_rows) > 2 and not is_lines:
-        for separator in separators:
+        for separator in options.decimal_separators:
             if all(_is_column_total(cells[index], counts, separator) for index, counts in columns.items()):
                 return True
     if label_count > 1 and not TOTAL_LABEL.fullmatch("".join(ids)):

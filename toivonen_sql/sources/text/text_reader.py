@@ -37,11 +37,7 @@ from toivonen_sql.sources.text.table_scanner import (
     resolve_column_names,
 )
 from toivonen_sql.sources.text.text_file import TextFile
-from toivonen_sql.utilities.arrow_arrays import (
-    build_list_array,
-    build_string_array,
-    split_list_array,
-)
+from toivonen_sql.utilities.arrow_arrays import build_list_array, build_string_array, split_list_array
 
 _SPMF_LABEL_COLUMN = "@ITEM"
 
