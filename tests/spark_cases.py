@@ -137,6 +137,13 @@ class SessionCases:
             assert spark.catalog.listTables()
         assert not spark.catalog.listTables()
 
+    def test_customers_and_values_span_partitions(self, sales):
+        options = {"customer": "nullif(basket % 50, 0) AS person", "value": "price", "by": "store"}
+        result, expected = assert_same_as_local(
+            sales, SALES, min_support=0.04, min_customer_count=28, **options, **LONG_LAYOUT
+        )
+        assert result.rules()["matched_value"] == expected.rules()["matched_value"]
+
     def test_result_equals_local_result_after_misses(self, sales):
         options = {
             "min_support": 0.01,

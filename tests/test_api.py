@@ -88,6 +88,7 @@ def test_another_source_is_read_as_the_mined_one_by_default(method):
         "attributes",
         "label",
         "value",
+        "customer",
         "levels",
         "ignore_case",
     }

@@ -47,7 +47,7 @@ def test_imports_run_from_later_layers_to_earlier_ones():
     graph = build_import_graph()
     layer_indexes = {name: LAYERS.index(name.partition(".")[0]) for name in graph}
     edges = [(name, target) for name, targets in graph.items() for target in targets]
-    assert ("api", "mining.pipeline") in edges
+    assert ("api", "mining.customers") in edges
     assert [(name, target) for name, target in edges if layer_indexes[target] > layer_indexes[name]] == []
 
 

@@ -18,7 +18,7 @@ from toivonen_sql.keywords import (
     ResourceKeywords,
     SubstituteKeywords,
 )
-from toivonen_sql.mining.pipeline import mine_dataset
+from toivonen_sql.mining.customers import mine_with_matches
 from toivonen_sql.options import (
     ItemsetConstraints,
     ResourceOptions,
@@ -44,13 +44,18 @@ def mine(source: Any = None, **options: Unpack[MineKeywords]) -> Result:
     """
     constraints = build_options(ItemsetConstraints, options)
     sampling = build_options(SamplingOptions, options)
-    if not (constraints.min_support or constraints.min_count or constraints.top_k):
+    if not (
+        constraints.min_support
+        or constraints.min_count
+        or constraints.min_customer_count
+        or constraints.top_k
+    ):
         raise OptionError(
             "One of `min_support`, `min_count` and `top_k` is required. If unsure, start with `top_k`.",
             *("min_support", "min_count", "top_k"),
         )
     with open_dataset(source, options) as (session, dataset):
-        data = mine_dataset(session, dataset, constraints, sampling)
+        data = mine_with_matches(session, dataset, constraints, sampling)
     return Result(data, collect_input_files({"source": source, **options}, data.input_files))
 
 

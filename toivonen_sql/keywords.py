@@ -71,6 +71,7 @@ class ItemKeywords(TypedDict, total=False):
 
 class ValueKeywords(TypedDict, total=False):
     value: Columns | None
+    customer: Column | None
 
 
 class ResourceKeywords(TypedDict, total=False):
@@ -153,6 +154,7 @@ class MineKeywords(
     InputKeywords, ValueKeywords, EngineKeywords, ConstraintKeywords, SamplingKeywords, total=False
 ):
     min_count: int | None
+    min_customer_count: int | None
     top_k: int | None
     only: str | None
 

@@ -24,6 +24,7 @@ class ItemsetConstraints:
 
     min_support: float | None = field(default=None, doc="The minimum fraction of baskets with an itemset.")
     min_count: int | None = field(default=None, doc="The minimum number of baskets with an itemset.")
+    min_customer_count: int | None = field(default=None, doc="The minimum number of distinct customers.")
     top_k: int | None = field(default=None, doc="Keep this many most frequent itemsets, and all ties.")
     min_length: int = field(default=1, doc="The minimum number of items in an itemset.")
     max_length: int | None = field(default=None, doc="The maximum number of items in an itemset.")
@@ -45,7 +46,9 @@ class ItemsetConstraints:
                 "min_count",
             )
         normalize_numbers(self, "min_support", maximum=1, allow_minimum=False)
-        normalize_integers(self, "min_count", "top_k", "min_length", "max_length", "max_itemsets")
+        normalize_integers(
+            self, "min_count", "min_customer_count", "top_k", "min_length", "max_length", "max_itemsets"
+        )
         validate_choice("only", self.only, ITEMSET_KINDS)
         if self.max_length and self.min_length > self.max_length:
             raise OptionError(
@@ -61,7 +64,8 @@ class ItemsetConstraints:
         count = max(1, math.floor(support * basket_count) - 1)
         while basket_count and count / basket_count < support:
             count += 1
-        return max(count, self.min_count or 1)
+        # A basket has one customer, so an itemset has at least as many baskets as customers.
+        return max(count, self.min_count or 1, self.min_customer_count or 1)
 
     @property
     def allows_any_item(self) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+lazy import numpy as np
 lazy import pyarrow as pa
 
 from toivonen_sql.baskets.columns import list_key_columns
@@ -16,10 +17,18 @@ from toivonen_sql.baskets.selection import number_baskets
 from toivonen_sql.baskets.store import BasketStore, LocalBasketStore
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import InputError, OptionError, emit_warning, format_count
+from toivonen_sql.mining.matching import add_match_columns
 from toivonen_sql.mining.result_data import ResultData
 from toivonen_sql.reading.datasets import MinedInput, open_dataset
 from toivonen_sql.reading.inherited_options import explain_inherited_options
-from toivonen_sql.utilities.arrow_arrays import combine_chunks, map_list_values, to_table
+from toivonen_sql.utilities.arrow_arrays import (
+    build_list_array,
+    combine_chunks,
+    map_list_values,
+    split_list_array,
+    to_table,
+)
+from toivonen_sql.utilities.numpy_arrays import expand_ranges, to_arrow, to_numpy
 
 
 @dataclass(frozen=True)
@@ -73,6 +82,25 @@ class ComparisonDataset:
             "matched_itemsets", "verification/matched_itemsets", saved_itemsets=itemsets
         )
         return "matched_itemsets"
+
+    def measure_matches(self, itemsets: pa.Table) -> pa.Table:
+        """Return the columns of add_match_columns for each of the result's itemsets, in its order of items.
+
+        `itemsets` is (itemset_index, segment, items), for those that can occur in the source, in its ids.
+        """
+        measured = add_match_columns(self.dataset, itemsets)
+        indexes, columns = to_numpy(itemsets["itemset_index"]), {}
+        if "customer_count" in measured.column_names:
+            counts = np.zeros(len(self.data.itemsets), np.int64)
+            counts[indexes] = to_numpy(measured["customer_count"])
+            columns["customer_count"] = to_arrow(counts)
+        if "matched_values" in measured.column_names:
+            offsets, item_ids = split_list_array(combine_chunks(self.data.itemsets["items"]))
+            starts, values = to_numpy(offsets), np.zeros(len(item_ids))
+            positions = expand_ranges(starts.take(indexes), np.diff(starts).take(indexes))
+            values[positions] = to_numpy(combine_chunks(measured["matched_values"]).flatten())
+            columns["matched_values"] = build_list_array(offsets, to_arrow(values))
+        return pa.table(columns)
 
     def require_baskets(self) -> None:
         if any(self.dataset.baskets.segment_sizes):
@@ -137,8 +165,8 @@ def open_comparison_dataset(
     keep_ids: bool = True,
     inherit_value: bool = False,
 ) -> Iterator[ComparisonDataset]:
-    """Read `source`. `iter_basket_batches` requires `keep_ids`. `inherit_value` keeps the `value` option."""
-    options = options if inherit_value else {"value": None, **options}
+    """Read `source`. `iter_basket_batches` requires `keep_ids`. `inherit_value` keeps `value`, `customer`."""
+    options = options if inherit_value else {"value": None, "customer": None, **options}
     mined = MinedInput(data.input_options, data.dictionary.hierarchy, data.resources)
     with open_dataset(source, options, mined, keep_ids=keep_ids) as (session, dataset):
         yield ComparisonDataset(session, data, dataset, options)

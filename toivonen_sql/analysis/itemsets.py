@@ -35,6 +35,8 @@ def list_itemsets(data: ResultData, indexes: pa.Array | None = None) -> pa.Table
         "count": itemsets["count"],
         "support": pc.divide(itemsets["count"].cast(pa.float64()), basket_counts.take(itemsets["segment"])),
     }
+    if "customer_count" in itemsets.column_names:
+        columns["customer_count"] = itemsets["customer_count"]
     return data.prepend_segment_keys(pa.table(columns))
 
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
-from toivonen_sql.baskets.columns import LIST_COLUMNS, RAW_VALUE_IDS, get_source_names
+from toivonen_sql.baskets.columns import CUSTOMER, LIST_COLUMNS, RAW_VALUE_IDS, get_source_names
 from toivonen_sql.baskets.distinct_items import select_distinct_items
 from toivonen_sql.baskets.external_grouping import AttributeConflictError
 from toivonen_sql.baskets.grouping import group_baskets
@@ -47,7 +47,9 @@ def store_baskets(
     """
     key_names, max_length = get_segment_key_names(input_options), input_options.max_basket_length
     drops_long_baskets = bool(max_length) and not is_grouped
-    write_table = partial(_CountedTable, session, keep_ids=keep_ids)
+    write_table = partial(
+        _CountedTable, session, keep_ids=keep_ids, keep_customers=bool(input_options.customer)
+    )
     # Segment ids and lengths depend on the whole source. Otherwise the table is written during the scan.
     store_batches: Callable[[Batches], SpillFile | _CountedTable] = (
         partial(SpillFile, session) if key_names or drops_long_baskets else write_table
@@ -121,8 +123,11 @@ def create_basket_table(
 class _CountedTable:
     """Creates the table `baskets` from `batches`, and counts their raw values meanwhile."""
 
-    def __init__(self, session: Session, batches: Iterable[pa.RecordBatch], *, keep_ids: bool) -> None:
+    def __init__(
+        self, session: Session, batches: Iterable[pa.RecordBatch], *, keep_ids: bool, keep_customers: bool
+    ) -> None:
         self._session, self._keep_ids = session, keep_ids
+        self._required_names = {"segment", *LIST_COLUMNS} | ({CUSTOMER} if keep_customers else set())
         self._batch_offsets = [0]
         self.counter = OccurrenceCounter(session, RAW_VALUE_IDS)
         selected = map(self._select_columns, batches)
@@ -141,9 +146,7 @@ class _CountedTable:
     def _select_columns(self, baskets: pa.RecordBatch) -> pa.RecordBatch:
         self._batch_offsets.append(self.row_count + len(baskets))
         names = baskets.schema.names
-        return baskets.select(
-            [name for name in names if self._keep_ids or name in ("segment", *LIST_COLUMNS)]
-        )
+        return baskets.select([name for name in names if self._keep_ids or name in self._required_names])
 
 
 def _append_segment_ids(batches: Batches, segments: pa.Table) -> Batches:
@@ -175,9 +178,10 @@ def _drop_long_baskets(
 
 def _build_conflict_error(options: InputOptions, column: str, *scalars: pa.Scalar) -> InputError:
     basket_id, first_value, second_value = (repr(scalar.as_py()) for scalar in scalars)
+    parameter = "customer" if options.customer and column == CUSTOMER else "attributes"
     return InputError(
-        f"`attributes` must have one value for each basket, but basket {basket_id} has both {first_value} "
+        f"`{parameter}` must have one value for each basket, but basket {basket_id} has both {first_value} "
         f"and {second_value} in {get_source_names(options)[column]!r}. If those are two baskets, add that "
-        "column to `basket`. To select rows by it, pass `where` to read_baskets.",
-        *("attributes", "basket"),
+        "column to `basket`.",
+        *(parameter, "basket"),
     )

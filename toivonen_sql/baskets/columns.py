@@ -8,6 +8,8 @@ from toivonen_sql.sources.input_options import InputOptions
 RAW_VALUE_IDS, ITEM_VALUES = LIST_COLUMNS = ("raw_value_ids", "item_values")
 # What takes the place of `raw_value_ids` once the item dictionary is applied.
 ITEM_IDS = "item_ids"
+# Under the `customer` option, that column is the first attribute.
+CUSTOMER = "attribute_0"
 
 
 def list_key_columns(column_names: Iterable[str]) -> list[str]:

@@ -1,11 +1,22 @@
 """Selects the closed, maximal or generator itemsets of a result that has all frequent itemsets."""
 
+from dataclasses import replace
+
 lazy import pyarrow as pa
 
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import OptionError
 from toivonen_sql.mining.hashed_itemsets import create_hashed_itemsets
 from toivonen_sql.mining.result_data import ResultData
+
+
+def select_condensed_result(session: Session, data: ResultData, kind: str) -> ResultData:
+    return replace(
+        data,
+        itemsets=data.itemsets.take(find_condensed_indexes(session, data, kind)),
+        other_candidates=data.other_candidates[:0],
+        constraints=replace(data.constraints, only=kind),
+    )
 
 
 def find_condensed_indexes(session: Session, data: ResultData, kind: str) -> pa.ChunkedArray:

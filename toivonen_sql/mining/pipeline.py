@@ -11,7 +11,7 @@ from toivonen_sql.baskets.dataset import Dataset
 from toivonen_sql.baskets.store import BasketStore
 from toivonen_sql.database.session import Session
 from toivonen_sql.mining.closures import find_closures
-from toivonen_sql.mining.condensed import find_condensed_indexes
+from toivonen_sql.mining.condensed import select_condensed_result
 from toivonen_sql.mining.context import MiningContext, create_context
 from toivonen_sql.mining.result_data import ResultData
 from toivonen_sql.mining.statistics import Report
@@ -44,13 +44,7 @@ def mine_dataset(
         constraints, has_hierarchy=metadata.dictionary.hierarchy is not None
     ):
         data = mine_dataset(session, dataset, replace(constraints, only=None), sampling)
-        itemsets = data.itemsets.take(find_condensed_indexes(session, data, constraints.only))
-        return replace(
-            data,
-            itemsets=itemsets,
-            other_candidates=data.other_candidates[:0],
-            constraints=replace(data.constraints, only=constraints.only),
-        )
+        return select_condensed_result(session, data, constraints.only)
 
     context = create_context(session, metadata.dictionary, constraints, warns=True)
     statistics = Report(

@@ -135,7 +135,7 @@ def _mine_with_rising_thresholds(
     encoding = context.rank_items(sample, min_counts)
 
     def raise_thresholds(itemsets: pa.Table) -> list[int]:
-        kth_counts = _fetch_kth_counts(context, encoding.decode_itemsets(itemsets), min_counts)
+        kth_counts = fetch_kth_counts(context, encoding.decode_itemsets(itemsets), min_counts)
         return [kth_counts.get(segment, min_count) for segment, min_count in enumerate(min_counts)]
 
     return encoding, mine_levels(context, sample, encoding, min_counts, raise_thresholds)
@@ -145,14 +145,12 @@ def _update_searches(
     context: MiningContext, searches: Sequence[_ThresholdSearch], itemsets: pa.Table
 ) -> bool:
     """Update each search from the `itemsets` that its threshold gave, and return whether all are final."""
-    kth_counts = _fetch_kth_counts(context, itemsets, _get_min_counts(searches))
+    kth_counts = fetch_kth_counts(context, itemsets, _get_min_counts(searches))
     are_final = [search.update_threshold(kth_counts.get(segment)) for segment, search in enumerate(searches)]
     return all(are_final)
 
 
-def _fetch_kth_counts(
-    context: MiningContext, itemsets: pa.Table, min_counts: Sequence[int]
-) -> dict[int, int]:
+def fetch_kth_counts(context: MiningContext, itemsets: pa.Table, min_counts: Sequence[int]) -> dict[int, int]:
     constraints = context.constraints
     kth_counts = context.session.fetch_table(
         "top_k/kth_count",

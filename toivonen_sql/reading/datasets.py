@@ -8,7 +8,7 @@ lazy import logging
 
 lazy import pyarrow as pa
 
-from toivonen_sql.baskets.dataset import BasketTable, Dataset, ReadRequest, read_local_table
+from toivonen_sql.baskets.dataset import BasketTable, Dataset, LocalBasketTable, ReadRequest, read_local_table
 from toivonen_sql.baskets.hierarchy import HierarchySource, ProductTable, read_hierarchy
 from toivonen_sql.baskets.item_totals import compute_item_values
 from toivonen_sql.baskets.metadata import (
@@ -32,7 +32,7 @@ from toivonen_sql.sources import Source
 from toivonen_sql.sources.input_options import InputOptions, describe_inference
 from toivonen_sql.utilities import progress
 from toivonen_sql.utilities.arrow_arrays import Table
-lazy from toivonen_sql.spark.ingestion import read_on_spark
+lazy from toivonen_sql.spark.ingestion import SparkBasketTable, read_on_spark
 
 # What reading skipped or inferred. A selection of baskets keeps these fields of DatasetMetadata.
 READING_NOTES = ("inference", "rows_without_id", "rows_without_item", "long_baskets")
@@ -115,12 +115,19 @@ def _read_source(
         input_options = build_options(InputOptions, options)
         products = read_hierarchy(session, build_options(HierarchySource, options), source, input_options)
     source_options = input_options if products.labels is None else replace(input_options, label=None)
-    table: BasketTable
+    if customer := input_options.customer:
+        other_attributes = (name for name in input_options.attributes if name != customer)
+        source_options = replace(source_options, attributes=(customer, *other_attributes))
+    table: LocalBasketTable | SparkBasketTable
     with explain_inherited_options(input_options, options) if mined else nullcontext():
         if source.is_on_spark:
             table, input_files = read_on_spark(session, source, source_options, request)
         else:
             table, input_files = read_local_table(session, source, source_options, request)
+        if customer:
+            # Reading has resolved the name of that attribute, which may be an expression.
+            resolved = table.input_options
+            table = replace(table, input_options=replace(resolved, customer=resolved.attributes[0]))
         if inference := describe_inference(source_options, table.input_options):
             logging.getLogger("toivonen_sql").info(inference)
         input_files = (*input_files, *products.input_files)

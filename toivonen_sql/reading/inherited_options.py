@@ -14,7 +14,17 @@ from toivonen_sql.sources import Source
 from toivonen_sql.sources.input_options import EXPRESSION_OPTIONS, InputOptions
 from toivonen_sql.sources.table_reader import LINES_COLUMN
 
-_LAYOUT_OPTIONS = ("basket", "item", "items", "item_separator", "layout", "columns", "bins", "value")
+_LAYOUT_OPTIONS = (
+    "basket",
+    "item",
+    "items",
+    "item_separator",
+    "layout",
+    "columns",
+    "bins",
+    "value",
+    "customer",
+)
 # These apply to items, whatever columns the source has.
 _ITEM_OPTIONS = ("ignore_case", "null_values")
 # These also apply to a list of baskets if the mined rows had the same single column.
@@ -55,8 +65,11 @@ def choose_selection_options(
     stored: InputOptions, options: Mapping[str, Any], mined: InputOptions | None
 ) -> InputOptions:
     """Return the options of a call on baskets that were read with `stored`. `where` is the call's alone."""
-    if to_tuple(options.get("value")) == ("",):  # The command cannot pass None.
-        options = {**options, "value": None}
+    # The command cannot pass None.
+    options = {
+        **options,
+        **{name: None for name in ("value", "customer") if to_tuple(options.get(name)) == ("",)},
+    }
     for name in get_field_names(InputOptions, HierarchySource):
         if name not in ("where", "by") and options.get(name) is not None:
             raise OptionError(
@@ -88,6 +101,7 @@ def choose_selection_options(
         where=options.get("where", remove_condition(mined.where, stored.where)) or None,
         by=options.get("by", mined.by),
         value=options.get("value", stored.value),
+        customer=options.get("customer", stored.customer) or None,
         ignore_case=mined.ignore_case,
         expressions={**stored.expressions, **mined.expressions},
     )

@@ -31,7 +31,7 @@ _TUPLE_OPTIONS = (
     "levels",
     "inferred",
 )
-_STRING_OPTIONS = ("item", "items", "item_separator", "where", "separator", "sheet")
+_STRING_OPTIONS = ("customer", "item", "items", "item_separator", "where", "separator", "sheet")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +50,7 @@ class InputOptions:
     value: tuple[str, ...] = field(default=(), doc="A numeric column such as revenue; several multiply.")
     by: tuple[str, ...] = field(default=(), doc="Mine each combination of these columns separately.")
     attributes: tuple[str, ...] = field(default=(), doc="Columns with one value for each basket.")
+    customer: str | None = field(default=None, doc="The column that says whose basket it is.")
     max_basket_length: int | None = field(default=None, doc="Leave out baskets with more distinct items.")
     levels: tuple[str, ...] = field(default=(), doc="The columns of the hierarchy to use, lowest first.")
     ignore_case: bool = field(default=False, doc="Treat items that differ only in case as one.")

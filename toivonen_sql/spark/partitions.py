@@ -10,7 +10,7 @@ lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
 from toivonen_sql.baskets.basket_table import create_basket_table, store_baskets
-from toivonen_sql.baskets.columns import RAW_VALUE_IDS
+from toivonen_sql.baskets.columns import CUSTOMER, RAW_VALUE_IDS
 from toivonen_sql.baskets.item_dictionary import RawValueMapping
 from toivonen_sql.baskets.segments import replace_segment_keys
 from toivonen_sql.baskets.selection import select_basket_rows
@@ -146,7 +146,11 @@ def load_partition(session: Session, context: PartitionContext, payloads: Batche
     raw_value_ids = context.lookup_raw_value_ids(raw_values[0])
 
     def convert_baskets(baskets: pa.RecordBatch) -> pa.RecordBatch:
-        columns = {name: baskets[name] for name in baskets.schema.names if not name.startswith("attribute_")}
+        columns = {
+            name: baskets[name]
+            for name in baskets.schema.names
+            if name == CUSTOMER or not name.startswith("attribute_")
+        }
         if "segment" in columns:
             columns["segment"] = segment_ids.take(columns["segment"])
         return pa.record_batch(columns)

@@ -4,7 +4,7 @@ Spark converts a native column value by value at each step, and lacks some of Ar
 A binary cell is copied whole.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 lazy import pyarrow as pa
 
@@ -12,6 +12,7 @@ from toivonen_sql.database.session import Session
 from toivonen_sql.utilities.arrow_arrays import build_integer_array, build_string_array, combine_chunks
 
 PAYLOAD_SCHEMA = "name string, payload binary"
+SHUFFLE_SCHEMA = f"{PAYLOAD_SCHEMA}, partition_index int"
 
 type NamedBatch = tuple[str, pa.RecordBatch]
 
@@ -28,6 +29,13 @@ def encode_payloads(named_batches: Iterable[NamedBatch]) -> pa.RecordBatch:
     buffers = [None, build_integer_array(offsets).cast(pa.int32()).buffers()[1], sink.getvalue()]
     payloads = pa.Array.from_buffers(pa.binary(), len(names), buffers)
     return pa.record_batch({"name": build_string_array(names), "payload": payloads})
+
+
+def encode_partitions(name: str, parts: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
+    """Return a row of SHUFFLE_SCHEMA for each of `parts` that is not empty."""
+    indexes = [index for index, part in enumerate(parts) if len(part)]
+    payloads = encode_payloads((name, parts[index]) for index in indexes)
+    return payloads.append_column("partition_index", build_integer_array(indexes).cast(pa.int32()))
 
 
 def decode_payloads(batches: Iterable[pa.RecordBatch]) -> Iterator[NamedBatch]:

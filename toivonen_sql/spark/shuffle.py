@@ -10,10 +10,9 @@ from toivonen_sql.database.session import Session
 from toivonen_sql.sources.table_reader import Batches
 from toivonen_sql.spark.checksums import SPLIT_CHECKSUM
 from toivonen_sql.spark.input_splits import ROWS, SplitReader
-from toivonen_sql.spark.payloads import PAYLOAD_SCHEMA, encode_payloads
+from toivonen_sql.spark.payloads import SHUFFLE_SCHEMA, encode_partitions
 from toivonen_sql.spark.tasks import DataFrame, map_partitions
 from toivonen_sql.utilities.arrow_arrays import (
-    build_integer_array,
     build_list_array,
     is_list,
     split_list_array,
@@ -28,7 +27,7 @@ def shuffle_rows(
 ) -> DataFrame:
     """Return `partition_count` partitions of payloads, each with its baskets' rows and all checksums."""
     task = partial(_partition_split, read_split, partition_count)
-    payloads = map_partitions(session, splits, task, f"{PAYLOAD_SCHEMA}, partition_index int")
+    payloads = map_partitions(session, splits, task, SHUFFLE_SCHEMA)
     return payloads.repartitionById(partition_count, "partition_index")
 
 
@@ -40,9 +39,7 @@ def _partition_split(
             parts = _partition_by_basket(session, batch, partition_count)
         else:
             parts = [batch] * (partition_count if name == SPLIT_CHECKSUM else 1)
-        indexes = [index for index, part in enumerate(parts) if len(part)]
-        payloads = encode_payloads((name, parts[index]) for index in indexes)
-        yield payloads.append_column("partition_index", build_integer_array(indexes).cast(pa.int32()))
+        yield encode_partitions(name, parts)
 
 
 def _partition_by_basket(

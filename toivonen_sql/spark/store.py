@@ -15,8 +15,9 @@ from toivonen_sql.counting.item_encoding import ItemEncoding
 from toivonen_sql.counting.pairs import PairRequest
 from toivonen_sql.database.session import Session
 from toivonen_sql.sources.table_reader import Batches
+from toivonen_sql.spark.customers import load_customers, split_by_customer
 from toivonen_sql.spark.partitions import Partition, PartitionContext, load_partition
-from toivonen_sql.spark.payloads import PAYLOAD_SCHEMA
+from toivonen_sql.spark.payloads import PAYLOAD_SCHEMA, SHUFFLE_SCHEMA
 from toivonen_sql.spark.sampling import export_sample, import_sample
 from toivonen_sql.spark.tasks import DataFrame, collect_table, map_partitions
 from toivonen_sql.utilities.arrow_arrays import add_row_index, build_integer_array, combine_chunks
@@ -64,13 +65,35 @@ class SparkBasketStore:
     def create_counter(self, encoding: ItemEncoding) -> SparkSupportCounter:
         return SparkSupportCounter(self, encoding)
 
-    def plan_sums(self, task: PartitionTask, schema: str, item_ids: Vector | None = None) -> DataFrame:
+    def plan_sums(
+        self,
+        task: PartitionTask,
+        schema: str,
+        item_ids: Vector | None = None,
+        *,
+        is_by_customer: bool = False,
+    ) -> DataFrame:
         """Run `task`, which counts `item_ids`, on each partition, and sum the last column by the others."""
         *key_names, addend_name = names = [column.split()[0] for column in schema.split(",")]
-        rows = self._map_partitions(partial(_run_on_baskets, task, schema), schema, item_ids)
+        if is_by_customer:
+            context, partition_count = self._context, len(self._context.checksums)
+            payloads = self._map_partitions(
+                partial(split_by_customer, partition_count), SHUFFLE_SCHEMA, item_ids
+            )
+            load_baskets = partial(load_customers, len(context.segments), context.item_count)
+            rows = map_partitions(
+                self._session,
+                payloads.repartitionById(partition_count, "partition_index"),
+                partial(_run_on_customers, task, schema, load_baskets),
+                schema,
+            )
+        else:
+            rows = self._map_partitions(partial(_run_on_baskets, task, schema), schema, item_ids)
         return rows.groupBy(*key_names).sum(addend_name).toDF(*names)
 
-    def sum_partitions(self, task: PartitionTask, schema: str, *, is_by_item: bool = False) -> pa.Table:
+    def sum_partitions(
+        self, task: PartitionTask, schema: str, *, is_by_item: bool = False, is_by_customer: bool = False
+    ) -> pa.Table:
         # Sums by item take as many jobs as the size of the raw values requires.
         job_count = (
             max(1, math.ceil(self._context.raw_values.nbytes / _MAX_RAW_VALUE_BYTES)) if is_by_item else 1
@@ -78,7 +101,7 @@ class SparkBasketStore:
         tables = []
         for job_index in range(job_count):
             item_ids = np.arange(job_index, self._context.item_count, job_count, dtype=np.int32)
-            sums = collect_table(self.plan_sums(task, schema, item_ids))
+            sums = collect_table(self.plan_sums(task, schema, item_ids, is_by_customer=is_by_customer))
             # The job has only some of the raw values of any other item, such as an ancestor.
             tables.append(sums.filter(pc.is_in(sums["item"], to_arrow(item_ids))) if is_by_item else sums)
         return pa.concat_tables(tables)
@@ -165,6 +188,18 @@ def _run_on_baskets(
     task: PartitionTask, schema: str, session: Session, partition: Partition
 ) -> Iterator[pa.Table]:
     return (table.cast(parse_schema(schema)) for table in task(session, partition.baskets))
+
+
+def _run_on_customers(
+    task: PartitionTask,
+    schema: str,
+    load_baskets: Callable[[Session, Batches], LocalBasketStore | None],
+    session: Session,
+    payloads: Batches,
+) -> Batches:
+    if baskets := load_baskets(session, payloads):
+        for table in task(session, baskets):
+            yield from table.cast(parse_schema(schema)).to_batches(_OUTPUT_BATCH_ROWS)
 
 
 def _count_baskets(_session: Session, baskets: LocalBasketStore) -> Iterator[pa.Table]:

@@ -32,10 +32,17 @@ def score(data: ResultData, source: Any, options: Mapping[str, Any]) -> ResultDa
         counts = np.zeros(len(data.itemsets), np.int64)
         source_counts = count_itemsets(context, comparison.dataset.baskets, itemsets)["count"]
         counts[to_numpy(itemsets["itemset_index"])] = to_numpy(source_counts)
+        scored = data.itemsets.select(["segment", "items", "count", "is_output"]).set_column(
+            2, "count", to_arrow(counts)
+        )
+        for field, column in zip(
+            (matches := comparison.measure_matches(itemsets)).schema, matches.columns, strict=True
+        ):
+            scored = scored.append_column(field, column)
         return replace(
             data,
             dictionary=_build_scored_dictionary(comparison),
-            itemsets=data.itemsets.set_column(2, "count", to_arrow(counts)),
+            itemsets=scored,
             other_candidates=data.other_candidates[:0],
             input_options=metadata.input_options,
             statistics=replace(

@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+lazy import numpy as np
 lazy import pyarrow as pa
+lazy import pyarrow.compute as pc
 
 from toivonen_sql.analysis.comparison_dataset import ComparisonDataset, open_comparison_dataset
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import OptionError, format_count
 from toivonen_sql.mining.context import MiningContext, build_threshold_table, create_context
+from toivonen_sql.mining.matching import MATCH_COLUMNS, add_match_columns
 from toivonen_sql.mining.result_data import ResultData
 from toivonen_sql.mining.support_counting import count_itemsets, iter_verification_passes
 from toivonen_sql.utilities.arrow_arrays import (
@@ -17,8 +20,9 @@ from toivonen_sql.utilities.arrow_arrays import (
     build_integer_array,
     build_list_array,
     build_string_scalar,
+    combine_chunks,
 )
-from toivonen_sql.utilities.numpy_arrays import to_arrow
+from toivonen_sql.utilities.numpy_arrays import to_arrow, to_numpy
 
 
 @dataclass(frozen=True)
@@ -36,11 +40,15 @@ class Verification:
     resized: Table
     # items, saved_value, value: the items whose total value differs. None if values were not compared.
     revalued: Table | None = None
+    # items: the itemsets whose customers or matched values differ. None if neither was compared.
+    rematched: Table | None = None
 
     @property
     def exact(self) -> bool:
         """Whether mining the source again would give the same itemsets and rules, with their measures."""
-        return not (len(self.changed) or len(self.missed) or len(self.resized) or self.revalued)
+        return not (
+            len(self.changed) or len(self.missed) or len(self.resized) or self.revalued or self.rematched
+        )
 
     @property
     def problems(self) -> pa.Table:
@@ -52,6 +60,8 @@ class Verification:
         tables = {"changed": changed, "missed": self.missed, "baskets": resized}
         if self.revalued:
             tables["value"] = self.revalued
+        if self.rematched:
+            tables["matches"] = self.rematched
         if changed.drop_columns("saved_count").schema != self.missed.schema:
             tables = {problem: _cast_keys_to_text(table) for problem, table in tables.items()}
         return pa.concat_tables(
@@ -71,11 +81,14 @@ class Verification:
             return f"Exact and complete in {baskets}: no border set is frequent."
         resized = f" The supports of {format_count(len(self.resized), 'segment')} changed."
         revalued = f" The value of {format_count(len(self.revalued or ()), 'item')} changed."
+        rematched = (
+            f" The customers or values of {format_count(len(self.rematched or ()), 'itemset')} changed."
+        )
         return (
             f"No longer exact: {format_count(len(self.changed), 'itemset')} changed and "
             f"{len(self.missed):,} missed, in {baskets} (there were {self.saved_baskets:,})."
             f"{resized if len(self.resized) and self.resized.num_columns > 2 else ''}"
-            f"{revalued if self.revalued else ''}"
+            f"{revalued if self.revalued else ''}{rematched if self.rematched else ''}"
         )
 
 
@@ -100,6 +113,7 @@ def verify(data: ResultData, source: Any, options: Mapping[str, Any]) -> Verific
                 min_length=data.constraints.min_length,
             )
             missed = missed.filter(to_arrow(context.mark_included(missed)))
+            missed = _select_by_customers(comparison, missed)
             if len(missed):
                 break
 
@@ -130,6 +144,7 @@ def verify(data: ResultData, source: Any, options: Mapping[str, Any]) -> Verific
             missed=_decode_itemsets(replace(data, dictionary=comparison.dictionary), missed),
             resized=_find_resized_segments(comparison, saved_segments),
             revalued=_find_revalued_items(comparison),
+            rematched=_find_rematched_itemsets(comparison, itemsets),
         )
 
 
@@ -195,6 +210,46 @@ def _find_revalued_items(comparison: ComparisonDataset) -> pa.Table | None:
         "verification/revalued_items", saved_values=saved_values, source_values=source_values
     )
     return _decode_itemsets(comparison.data, items)
+
+
+def _select_by_customers(comparison: ComparisonDataset, itemsets: pa.Table) -> pa.Table:
+    if not (min_customer_count := comparison.data.constraints.min_customer_count):
+        return itemsets
+    if not comparison.dataset.metadata.input_options.customer:
+        raise OptionError(
+            f"The result was mined with `min_customer_count` ({min_customer_count}), which needs `customer`.",
+            "customer",
+        )
+    customer_counts = to_numpy(add_match_columns(comparison.dataset, itemsets)["customer_count"])
+    return itemsets.filter(to_arrow(customer_counts >= min_customer_count))
+
+
+def _find_rematched_itemsets(comparison: ComparisonDataset, source_itemsets: pa.Table) -> pa.Table | None:
+    saved = comparison.data.itemsets
+    if not (names := [name for name in MATCH_COLUMNS if name in saved.column_names]):
+        return None
+    matches = comparison.measure_matches(source_itemsets)
+    if (
+        "customer_count" in names
+        and "customer_count" not in matches.column_names
+        and "customer" not in comparison.given_options
+    ):
+        raise OptionError(
+            "The result was mined with `customer`, but the source has none. To check only the counts, "
+            "pass customer=None.",
+            "customer",
+        )
+    is_changed = np.zeros(len(saved), np.bool_)
+    for name in filter(matches.column_names.__contains__, names):
+        old, new = combine_chunks(saved[name]), combine_chunks(matches[name])
+        if name == "customer_count":
+            is_changed |= to_numpy(old) != to_numpy(new)
+        else:
+            # A sum depends on the order of its terms in its last digits.
+            differs = ~np.isclose(to_numpy(old.flatten()), to_numpy(new.flatten()), rtol=1e-9, atol=1e-9)
+            is_changed[to_numpy(old.value_parent_indices())[differs]] = True
+    changed = saved.filter(pc.and_(saved["is_output"], to_arrow(is_changed)))
+    return _decode_itemsets(comparison.data, changed.select(["segment", "items"]))
 
 
 def _decode_itemsets(data: ResultData, itemsets: pa.Table) -> pa.Table:

@@ -44,6 +44,11 @@ from toivonen_sql.utilities.arrow_arrays import (
 def build_verification_sql(data: ResultData, source: Any, options: Mapping[str, Any]) -> str:
     """Return a query that has one row for each difference between `data` and `source`."""
     require_negative_border(data, "verify_sql")
+    if count := data.constraints.min_customer_count:
+        raise OptionError(
+            f"`verify_sql` does not support `min_customer_count`, got {count}. Use `verify`.",
+            "min_customer_count",
+        )
     constraints = data.constraints
     if isinstance(source, StoredBaskets):
         raise OptionError(
