@@ -393,11 +393,13 @@ def test_keys_and_buttons_move_through_the_table(open_report, groceries):
     assert page.inner_text("#status").startswith("41\N{EN DASH}60 of")
 
 
-def test_value_columns_are_shown_and_sortable(open_report):
+def test_value_and_customer_columns_are_shown_and_sortable(open_report):
     rows = pa.table({"basket": [1, 1, 2, 2, 3], "item": list("pqpqr"), "price": [3, 1500, 3, 1500, 1]})
-    page = open_report(mine(rows, basket="basket", item="item", value="price", min_count=1))
+    rows = rows.append_column("user", pa.repeat("ann", 5))
+    page = open_report(mine(rows, basket="basket", item="item", value="price", customer="user", min_count=1))
+    assert get_column(page, "customer_count") == ["1", "1"]
     page.get_by_role("button", name="Incremental value").click()
-    assert get_column(page, "consequent_value") == ["1,500.00", "3.00"]
+    assert get_column(page, "matched_value") == ["3,000.00", "6.00"]
     assert get_column(page, "incremental_value") == ["1,000.00", "2.00"]
 
 

@@ -147,29 +147,6 @@ def test_reported_value_passes_as_threshold(dense_result, measure):
         assert len(rules) == sum(value >= threshold for value in values)
 
 
-def test_value_columns_match_oracle():
-    baskets = generate_baskets(2, 60, 6, 3)
-    sales = build_long_table(baskets, store=[index % 2 for index in range(60)])
-    amounts = [None if index % 7 == 0 else index % 5 + 0.5 for index in range(len(sales))]
-    sales = sales.append_column("amount", pa.array(amounts))
-    totals = Counter()
-    for row in sales.to_pylist():
-        totals[row["store"], row["item"]] += row["amount"] or 0
-
-    result = mine(sales, **LONG_LAYOUT, by="store", value="amount", min_count=3)
-    rules = result.rules(sort_by="incremental_value").to_pylist()
-
-    assert len(rules) > 100
-    assert rules == sorted(rules, key=lambda rule: (rule["store"], -rule["incremental_value"]))
-    for rule in rules:
-        store_baskets = baskets[rule["store"] :: 2]
-        item_counts = oracle.count_items(store_baskets)
-        value = sum(totals[rule["store"], item] / item_counts[item] for item in rule["consequent"])
-        counts = [oracle.count_baskets(store_baskets, rule[side]) for side in ("antecedent", "consequent")]
-        assert rule["consequent_value"] == pytest.approx(value)
-        assert rule["incremental_value"] == pytest.approx((rule["count"] - math.prod(counts) / 30) * value)
-
-
 @settings(max_examples=12)
 @given(data=st.data(), side=st.sampled_from(["antecedent", "consequent", "itemset"]), top=st.integers(1, 4))
 def test_value_having_and_top_per_match_oracle(data, side, top):
@@ -177,8 +154,8 @@ def test_value_having_and_top_per_match_oracle(data, side, top):
     sales = build_long_table(baskets, store=[index % 2 for index in range(len(baskets))])
     amounts = st.lists(st.none() | st.integers(0, 9), min_size=len(sales), max_size=len(sales))
     sales = sales.append_column("amount", pa.array(data.draw(amounts), pa.float64()))
-    totals, expected_values = Counter(), {}
-    for row in sales.to_pylist():
+    rows, totals, expected_values = sales.to_pylist(), Counter(), {}
+    for row in rows:
         totals[row["store"], row["item"]] += row["amount"] or 0
     for store in (0, 1):
         store_baskets = baskets[store::2]
@@ -187,8 +164,19 @@ def test_value_having_and_top_per_match_oracle(data, side, top):
         for (antecedent, consequent), (count, *side_counts) in rules.items():
             if 2 * count >= side_counts[0]:
                 value = sum(totals[store, item] / item_counts[item] for item in consequent)
-                excess = count - math.prod(side_counts) / len(store_baskets)
-                expected_values[store, antecedent, consequent] = value, excess * value
+                matched_value = sum(
+                    row["amount"] or 0
+                    for row in rows
+                    if row["store"] == store
+                    and row["item"] in consequent
+                    and {*antecedent, *consequent} <= set(baskets[row["basket"]])
+                )
+                lift = count * len(store_baskets) / math.prod(side_counts)
+                expected_values[store, antecedent, consequent] = (
+                    value,
+                    matched_value,
+                    matched_value * (1 - 1 / lift),
+                )
 
     result = mine(sales, **LONG_LAYOUT, by="store", value="amount", min_count=1)
     options = {"having": "confidence >= 0.5", "sort_by": "incremental_value"}
@@ -197,13 +185,29 @@ def test_value_having_and_top_per_match_oracle(data, side, top):
     keys = [(rule["store"], tuple(rule["antecedent"]), tuple(rule["consequent"])) for rule in rules]
     assert sorted(keys) == sorted(expected_values)
     for key, rule in zip(keys, rules, strict=True):
-        assert (rule["consequent_value"], rule["incremental_value"]) == pytest.approx(expected_values[key])
+        values = (rule["consequent_value"], rule["matched_value"], rule["incremental_value"])
+        assert values == pytest.approx(expected_values[key])
     assert rules == sorted(rules, key=lambda rule: (rule["store"], -rule["incremental_value"]))
     ranks, best_rules = Counter(), []
     for rule in rules:
         ranks[key := (rule["store"], get_partition_key(rule, side))] += 1
         best_rules += [rule] * (ranks[key] <= top)
     assert result.rules(**options, top=top, top_per=side).to_pylist() == best_rules
+
+
+def test_value_of_a_consequent_never_contains_a_product_twice():
+    sales = pa.table({"basket": [1, 1, 1, 1, 2], "item": list("pqrsp"), "price": [1, 2, 4, 8, 16]})
+    products = pa.table({"item": list("pqrs"), "kind": list("aabb"), "brand": list("xyxz")})
+    result = mine(sales, **LONG_LAYOUT, value="price", hierarchy=products, min_count=1, max_length=3)
+    rules = index_rules(result.rules(antecedent="s"))
+    for consequent, expected in [
+        (("brand=x", "kind=a"), None),
+        (("brand=x", "brand=y"), 7),
+        (("kind=a", "r"), 7),
+    ]:
+        rule = rules[("s",), consequent]
+        assert (rule["matched_value"], rule["incremental_value"]) == (expected, expected and expected / 2)
+        assert (rule["consequent_value"] is None) == (expected is None)
 
 
 @settings(max_examples=6)

@@ -24,6 +24,10 @@ FIXTURE_OPTIONS = {
     2: {"source": GROCERY.with_name("sales.csv"), "basket": "order_id", "item": "sku", "by": "quarter"}
     | {"label": "product", "value": "revenue", "hierarchy": GROCERY.with_name("catalog.csv")}
     | {"levels": ["category", "department"], "min_support": 0.1, "min_length": 2, "sample_fraction": 0.5},
+    3: {"source": GROCERY.with_name("loyalty.csv"), "basket": "order_id", "item": "sku", "by": "quarter"}
+    | {"label": "product", "value": "revenue", "hierarchy": GROCERY.with_name("catalog.csv")}
+    | {"levels": ["category", "department"], "min_support": 0.1, "min_length": 2, "sample_fraction": 0.5}
+    | {"customer": "customer_id", "min_customer_count": 120},
 }
 
 
@@ -126,7 +130,7 @@ def test_any_duckdb_client_reads_the_tables(tmp_path):
     with duckdb.connect(tmp_path / "saved.duckdb", read_only=True) as connection:
         table = connection.sql("FROM itemsets WHERE listed").to_arrow_table()
         assert get_itemset_counts(table) == parse_itemsets("p:1 q:1 pq:1")
-        assert connection.sql("SELECT format FROM toivonen").fetchall() == [(2,)]
+        assert connection.sql("SELECT format FROM toivonen").fetchall() == [(3,)]
         # DuckDB 1.0 opens no other block size.
         assert connection.sql("SELECT block_size FROM pragma_database_size()").fetchall() == [(262_144,)]
 
@@ -141,17 +145,34 @@ def round_values(table):
     }
 
 
-@pytest.mark.parametrize(("version", "level"), [(1, "aisle"), (2, "category")])
+@pytest.mark.parametrize(("version", "level"), [(1, "aisle"), (2, "category"), (3, "category")])
 def test_fixture_of_each_format_opens_whole(version, level):
     loaded, mined = load(FIXTURE_DIRECTORY / f"format_{version}.duckdb"), mine(**FIXTURE_OPTIONS[version])
+    missing_columns = ["matched_value", "incremental_value"] if version == 2 else []
+    columns = mined.rules(top=1).drop_columns(missing_columns).column_names
+    assert loaded.rules(top=1).column_names == columns
     calls = [
         lambda result: (result.itemsets, result.segments, result.labels),
         lambda result: result.item_values and round_values(result.item_values),
-        lambda result: round_values(result.rules()),
-        lambda result: round_values(result.rules(level=level)),
+        lambda result: round_values(result.rules().select(columns)),
+        lambda result: round_values(result.rules(level=level).select(columns)),
     ]
     assert [call(loaded) for call in calls] == [call(mined) for call in calls]
     assert loaded.verify(FIXTURE_OPTIONS[version]["source"]).exact
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("options", [{"sort_by": "incremental_value"}, {"having": "customer_count > 1"}])
+def test_column_that_an_older_format_lacks_is_refused(version, options):
+    with pytest.raises(OptionError, match="Mine or score"):
+        load(FIXTURE_DIRECTORY / f"format_{version}.duckdb").rules(**options)
+
+
+def test_format_2_gains_matched_values_by_scoring_and_not_by_saving(tmp_path):
+    loaded = save_and_load(load(FIXTURE_DIRECTORY / "format_2.duckdb"), tmp_path)
+    assert "matched_value" not in loaded.rules().column_names
+    scored, mined = loaded.score(FIXTURE_OPTIONS[2]["source"]), mine(**FIXTURE_OPTIONS[2])
+    assert round_values(scored.rules()) == round_values(mined.rules())
 
 
 EDITS = [
@@ -167,10 +188,20 @@ CHECKSUM_EDITS = [
     "DELETE FROM other_candidates",
     "DROP TABLE item_values",
 ]
+MATCH_EDITS = [
+    "UPDATE itemsets SET customer_count = customer_count + 1 WHERE itemset_id = 1",
+    "UPDATE itemsets SET matched_values = list_reverse(matched_values)",
+    "ALTER TABLE itemsets DROP COLUMN matched_values",
+]
 
 
 @pytest.mark.parametrize(
-    ("version", "statement"), [*((1, sql) for sql in EDITS), *((2, sql) for sql in EDITS + CHECKSUM_EDITS)]
+    ("version", "statement"),
+    [
+        *((1, sql) for sql in EDITS),
+        *((2, sql) for sql in EDITS + CHECKSUM_EDITS),
+        *((3, sql) for sql in MATCH_EDITS),
+    ],
 )
 def test_edited_file_is_refused(tmp_path, version, statement):
     path = shutil.copy(FIXTURE_DIRECTORY / f"format_{version}.duckdb", tmp_path)

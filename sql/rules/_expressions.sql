@@ -19,8 +19,8 @@ count::DOUBLE * basket_count / nullif(antecedent_count::DOUBLE * consequent_coun
            / nullif(basket_count::DOUBLE * basket_count, 0)
 {%- endmacro %}
 
-{% macro measures() %}
-       count,
+{% macro measures(has_customers=false) %}
+       count,{{ ' customer_count,' if has_customers }}
        count / nullif(basket_count, 0) AS support,
        {{ confidence() }} AS confidence,
        {{ lift() }} AS lift,

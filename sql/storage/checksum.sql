@@ -7,8 +7,8 @@ WITH saved_rows (row_text) AS (
     UNION ALL SELECT concat_ws('|', 'segment', *COLUMNS(*)) FROM saved.segments
     UNION ALL SELECT concat_ws('|', 'hierarchy', *COLUMNS(*)) FROM saved.hierarchy
     UNION ALL SELECT concat_ws('|', 'value', *COLUMNS(*)) FROM saved.item_values
-    UNION ALL SELECT concat_ws('|', itemset_id, segment_id, item_ids::VARCHAR, count, listed)
-              FROM saved.itemsets
+    UNION ALL SELECT concat_ws('|', *COLUMNS(*))
+              FROM (SELECT COLUMNS(* EXCLUDE (items))::VARCHAR FROM saved.itemsets)
     UNION ALL SELECT concat_ws('|', segment_id, item_ids::VARCHAR, count, is_border)
               FROM saved.other_candidates
 )

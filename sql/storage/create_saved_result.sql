@@ -1,5 +1,6 @@
 -- Creates the tables of a saved result.
 -- Input:  items, segments, itemsets, other_candidates; the empty database `saved`
+--         match_columns: those of customer_count and matched_values that itemsets has
 -- Output: its tables, of which toivonen, hierarchy and item_values are still empty
 CREATE TABLE saved.toivonen (
     format INTEGER, settings VARCHAR, report VARCHAR, arrow_types BLOB, checksum VARCHAR
@@ -13,7 +14,7 @@ SELECT segment AS segment_id, * EXCLUDE (segment) RENAME (basket_count AS basket
 
 CREATE TABLE saved.itemsets AS
 SELECT itemset_index AS itemset_id, segment AS segment_id, item_list AS items, itemsets.items AS item_ids,
-       count, is_output AS listed
+       count, is_output AS listed, {{ match_columns | join(', ') }}
 FROM itemsets;
 
 CREATE TABLE saved.other_candidates AS

@@ -60,6 +60,12 @@ class ItemDictionary:
             return pa.table(dict.fromkeys(["item", "ancestor"], pa.nulls(0, pa.int32())))
         return self._query_memberships(session, "0_baskets/item_ancestors")
 
+    def fetch_overlapping_items(self, session: Session) -> pa.Table:
+        """Return left_item, right_item: the pairs of ancestors that have a product in common."""
+        if self.hierarchy is None:
+            return pa.table(dict.fromkeys(["left_item", "right_item"], pa.nulls(0, pa.int32())))
+        return self._query_memberships(session, "rules/overlapping_items")
+
     def lookup_item_ids(self, session: Session, values: pa.Array) -> pa.Int32Array:
         """Return the id of each of `values`, or null. They match as text, and the number 7 matches 7.0."""
         is_numeric = pa.repeat(build_integer_scalar(is_number(values.type)), len(values))

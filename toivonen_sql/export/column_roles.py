@@ -38,7 +38,10 @@ def count_key_columns(column_names: Sequence[str]) -> int:
 
 def list_minor_measures(column_names: Sequence[str]) -> list[str]:
     """Return the columns to hide by default. There are none if the caller has selected among them."""
-    return list(_MINOR_MEASURES) if _MINOR_MEASURES.issubset(column_names) else []
+    if not _MINOR_MEASURES.issubset(column_names):
+        return []
+    # Like consequent_support, consequent_value describes all baskets, and not those of the rule.
+    return [name for name in column_names if name in _MINOR_MEASURES or name == "consequent_value"]
 
 
 def list_roles(column_names: Sequence[str]) -> list[Role]:

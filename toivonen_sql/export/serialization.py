@@ -17,6 +17,7 @@ from toivonen_sql.errors import InputError, OutputError, summarize_error
 from toivonen_sql.export.database_file import create_database_file
 from toivonen_sql.export.destination import InputFiles, PathLike, to_path
 from toivonen_sql.export.exact_values import convert_for_duckdb_1, restore_type
+from toivonen_sql.mining.matching import MATCH_COLUMNS
 from toivonen_sql.mining.result_data import ResultData
 from toivonen_sql.mining.statistics import Report
 from toivonen_sql.options import ItemsetConstraints, ResourceOptions, build_options
@@ -24,7 +25,8 @@ from toivonen_sql.sources.input_options import InputOptions
 from toivonen_sql.utilities.arrow_arrays import add_row_index, combine_chunks, map_list_values
 
 # Format 2 added the table item_values, the checksum, and the settings that format 1 readers would ignore.
-FORMAT_VERSION = 2
+# Format 3 added the columns customer_count and matched_values of itemsets.
+FORMAT_VERSION = 3
 _TABLE_NAMES = {"toivonen", "items", "segments", "itemsets", "other_candidates", "hierarchy", "item_values"}
 
 
@@ -51,6 +53,7 @@ def save_result(data: ResultData, path: PathLike, inputs: InputFiles, *, replace
             items=add_row_index(items, "item"),
             segments=add_row_index(segments, "segment"),
             itemsets=data.itemset_rows.append_column("item_list", item_lists),
+            match_columns=[name for name in MATCH_COLUMNS if name in data.itemsets.column_names],
             other_candidates=data.other_candidates,
         )
         if dictionary.hierarchy is not None:

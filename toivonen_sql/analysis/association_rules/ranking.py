@@ -18,7 +18,9 @@ from toivonen_sql.utilities.arrow_arrays import add_row_index
 _STRING_LITERAL = re.compile(r"'((?:[^']|'')*)'")
 # The columns that exist only under an option.
 _REQUIRED_OPTIONS = frozendict(
+    customer_count="customer",
     consequent_value="value",
+    matched_value="value",
     incremental_value="value",
     improvement="min_improvement",
     p_value="p_values",
@@ -121,7 +123,11 @@ def _build_column_error(parameter: str, problem: str, cause: str, columns: list[
     """Return an error that lists `columns`, or the option that adds the column that `cause` names."""
     for column, option in _REQUIRED_OPTIONS.items():
         if column in cause and column not in columns:
+            if option == "value" and "consequent_value" in columns:
+                advice = "The result was saved in a format without that column. Mine or score it again."
+                return OptionError(f"`{parameter}` {problem}. {advice}", parameter)
+            advice = " Mine or score again with it." if option in ("customer", "value") else ""
             return OptionError(
-                f"`{parameter}` {problem}. That column requires `{option}`.", parameter, option
+                f"`{parameter}` {problem}. That column requires `{option}`.{advice}", parameter, option
             )
     return OptionError(f"`{parameter}` {problem}. The columns are {', '.join(columns)}.", parameter)

@@ -11,6 +11,7 @@ from toivonen_sql.analysis.association_rules.correction import correct_rule_p_va
 from toivonen_sql.analysis.association_rules.enumeration import create_enumerated_rules
 from toivonen_sql.analysis.association_rules.improvement import filter_improving_rules
 from toivonen_sql.analysis.association_rules.limits import fetch_rule_limits
+from toivonen_sql.analysis.association_rules.match_columns import add_rule_match_columns, list_match_columns
 from toivonen_sql.analysis.association_rules.options import SIDES, RuleOptions
 from toivonen_sql.analysis.association_rules.ranking import attach_ranking_options, create_sorted_rules
 from toivonen_sql.analysis.association_rules.rule_itemsets import RULE_ITEMSETS, create_rule_itemsets
@@ -59,7 +60,7 @@ def create_measured_rules(session: Session, data: ResultData, options: RuleOptio
         "measured_rules",
         "rules/rule_measures",
         rules=rules,
-        has_values=data.dictionary.item_values is not None,
+        match_columns=list_match_columns(data),
         further_columns=further_columns,
     )
     return "measured_rules"
@@ -90,8 +91,7 @@ def _fetch_sorted_rules(session: Session, data: ResultData, options: RuleOptions
     DuckDB sorts three times faster if it returns nothing but sort keys.
     """
     sorted_rules = create_sorted_rules(session, data, create_measured_rules(session, data, options), options)
-    value_columns = [] if data.dictionary.item_values is None else ["consequent_value"]
-    columns = [*SIDES, "count", *_list_optional_columns(options), *value_columns]
+    columns = [*SIDES, "count", *_list_optional_columns(options), *list_match_columns(data)]
     rules = session.fetch_table("rules/selected_columns", rules=sorted_rules, columns=columns)
     session.drop_tables(_RULES_TABLE, "rules_having")
     return rules
@@ -105,7 +105,7 @@ def _build_measure_arguments(data: ResultData, rules: pa.Table, options: RuleOpt
     return {
         "rules": "batch",
         "batch": pa.table({name: rules[name] for name in rules.column_names} | counts),
-        "has_values": data.dictionary.item_values is not None,
+        "match_columns": list_match_columns(data),
         "further_columns": _list_optional_columns(options),
     }
 
@@ -140,10 +140,7 @@ def _create_filtered_rules(session: Session, data: ResultData, options: RuleOpti
             p_value_column="p_adjusted" if options.correction else "p_value",
             max_p_value=options.max_p_value,
         )
-    if (item_values := data.dictionary.item_values) is not None:
-        session.create_table(
-            rules, "rules/valued_rules", rules=rules, itemsets=RULE_ITEMSETS, item_values=item_values
-        )
+    add_rule_match_columns(session, rules, data)
     return rules
 
 

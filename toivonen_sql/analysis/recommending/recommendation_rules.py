@@ -56,6 +56,7 @@ def create_recommendation_rules(
         item_filters=ITEM_FILTERS,
         segments=data.dictionary.segment_rows,
         excluded_items=excluded_rows,
+        has_customers="customer_count" in data.itemsets.column_names,
         rule_count=session.count_rows(ranked_rules),
     )
     if fallback:

@@ -19,8 +19,8 @@ _MAX_RULES_PER_REPORT = 30_000
 # Besides lift.
 _RANKING_MEASURES = ("confidence", "support", "incremental_value")
 _MEASURES = (
-    *("confidence", "lift", "support", "count", "consequent_support"),
-    *("consequent_value", "incremental_value"),
+    *("confidence", "lift", "support", "count", "customer_count", "consequent_support"),
+    *("matched_value", "incremental_value"),
 )
 
 
