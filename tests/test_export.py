@@ -197,7 +197,7 @@ def test_workbook_starts_with_names_and_collapses_minor_measures(result, tmp_pat
     assert list(columns)[:3] == ["antecedent_labels", "consequent_labels", "count"]
     assert list(columns)[-2:] == ["antecedent", "consequent"]
     assert {"lift", "jaccard", "incremental_value"} <= set(columns)
-    assert {"leverage", "conviction", "odds_ratio"} <= set(collapsed)
+    assert {"leverage", "conviction", "consequent_value"} <= set(collapsed)
     assert read_workbook(result, result.rules().select(["cosine"]), tmp_path)[1] == []
 
 
@@ -320,6 +320,8 @@ def test_show_prints_the_main_and_the_requested_measures(result, capsys):
     assert footer == f"... and {len(result.rules()) - 1} more"
     result.show(result.rules().select(["cosine"]))
     assert "cosine" in capsys.readouterr().out
+    result.show(result.compare(result.score(io.StringIO(SALES_CSV))))
+    assert "consequent_value" not in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

@@ -37,11 +37,12 @@ def count_key_columns(column_names: Sequence[str]) -> int:
 
 
 def list_minor_measures(column_names: Sequence[str]) -> list[str]:
-    """Return the columns to hide by default. There are none if the caller has selected among them."""
-    if not _MINOR_MEASURES.issubset(column_names):
-        return []
+    """Return the columns to hide by default. A selection among the minor measures stays visible."""
+    measures = list(_MINOR_MEASURES) if _MINOR_MEASURES.issubset(column_names) else []
     # Like consequent_support, consequent_value describes all baskets, and not those of the rule.
-    return [name for name in column_names if name in _MINOR_MEASURES or name == "consequent_value"]
+    if "consequent_value" in column_names and (measures or "matched_value" in column_names):
+        measures.append("consequent_value")
+    return measures
 
 
 def list_roles(column_names: Sequence[str]) -> list[Role]:
