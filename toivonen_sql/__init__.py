@@ -2,7 +2,16 @@
 
 from toivonen_sql.analysis.recommending.evaluation import Evaluation
 from toivonen_sql.analysis.recounting.verification import Verification
-from toivonen_sql.api import compare_groups, find_substitutes, load, mine, preview, show, write
+from toivonen_sql.api import (
+    compare_groups,
+    find_subgroups,
+    find_substitutes,
+    load,
+    mine,
+    preview,
+    show,
+    write,
+)
 from toivonen_sql.basket_set import Baskets, load_baskets, read_baskets
 from toivonen_sql.errors import (
     ExplosionError,
@@ -33,6 +42,7 @@ __all__ = [
     "ToivonenWarning",
     "Verification",
     "compare_groups",
+    "find_subgroups",
     "find_substitutes",
     "install_macros",
     "load",

@@ -6,6 +6,7 @@ from typing import Any, Unpack
 from toivonen_sql.analysis.contrasts import groups as group_comparison
 from toivonen_sql.analysis.contrasts import substitutes
 from toivonen_sql.analysis.contrasts.substitutes import SubstituteOptions
+from toivonen_sql.analysis.subgroups.options import SubgroupOptions
 from toivonen_sql.errors import OptionError
 from toivonen_sql.export.destination import Destination, InputFiles, PathLike, collect_input_files
 from toivonen_sql.export.file_export import write_table
@@ -16,6 +17,7 @@ from toivonen_sql.keywords import (
     MineKeywords,
     PreviewKeywords,
     ResourceKeywords,
+    SubgroupKeywords,
     SubstituteKeywords,
 )
 from toivonen_sql.mining.customers import mine_with_matches
@@ -30,6 +32,7 @@ from toivonen_sql.preview import Preview, estimate_itemsets
 from toivonen_sql.reading.datasets import open_dataset, open_source_session
 from toivonen_sql.result import Result
 from toivonen_sql.utilities.arrow_arrays import Table
+lazy from toivonen_sql.analysis.subgroups import covering
 
 
 @describe_parameters()
@@ -102,6 +105,22 @@ def find_substitutes(source: Any = None, **options: Unpack[SubstituteKeywords]) 
     substitute_options = build_options(SubstituteOptions, options)
     with open_dataset(source, options) as (session, dataset):
         return substitutes.find_substitutes(session, dataset, substitute_options)
+
+
+@describe_parameters(SubgroupOptions, columns="The columns to search. By default, all that `target` omits.")
+def find_subgroups(source: Any = None, **options: Unpack[SubgroupKeywords]) -> Table:
+    """Explain a condition by a few subgroups of the rows, such as payload_kb>=250 or coupon=NULL.
+
+        find_subgroups("requests.csv", target="status >= 500")
+
+    The source is a table of attributes, or baskets whose attributes `target` reads. Each subgroup is
+    significant among the rows that the earlier ones leave, and among all rows. The columns are items, count,
+    target_count, confidence, lift, p_adjusted (Fisher's exact test, one-sided, with Bonferroni's correction
+    for the whole search), new_target_count and cumulative_coverage.
+    """
+    subgroup_options = build_options(SubgroupOptions, options)
+    with open_source_session(source, options) as (session, source_spec):
+        return covering.find_subgroups(session, source_spec, options, subgroup_options)
 
 
 @describe_parameters(path="A file that `Result.save` wrote, in this release or an earlier one.")

@@ -181,6 +181,12 @@ class SubstituteKeywords(InputKeywords, EngineKeywords, total=False):
     max_pairs: int
 
 
+class SubgroupKeywords(InputKeywords, total=False):
+    target: Required[Condition]
+    max_length: int
+    top: int
+
+
 class VerifyKeywords(ReadKeywords, EngineKeywords, ValueKeywords, total=False):
     pass
 

@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from comparison import LARGE
@@ -168,6 +170,25 @@ def build_substitutes_task(seed):
     return build_task_beside_mining(seed, call, get_answers)
 
 
+def build_subgroups_task(seed):
+    rng, row_count = np.random.default_rng(seed), 1_000_000
+    columns = {
+        f"category_{index}": rng.integers(2 + index, size=row_count).astype(str) for index in range(10)
+    }
+    columns |= {f"number_{index}": rng.lognormal(3, 1.2, row_count) for index in range(10)}
+    is_cause = (columns["number_0"] >= 250) | (
+        (columns["category_2"] == "0") & (columns["category_8"] == "0")
+    )
+    table = pa.table(columns | {"failed": rng.random(row_count) < np.where(is_cause, 0.5, 0.01)})
+    expected = [["category_2=0", "category_8=0"], ["number_0>=250"]]
+    return Task(
+        partial(toivonen_sql.find_subgroups, table, target="failed"),
+        "mining its quartiles at 1%",
+        partial(mine, table, layout="categorical", bins=4, min_support=0.01, max_length=3),
+        lambda subgroups, _: (sorted(subgroups["items"].to_pylist()), expected),
+    )
+
+
 def build_segments_task(seed):
     mine_segments = partial(mine_sales, seed, by="store", min_support=0.015)
     itemset_count = len(mine_segments())
@@ -269,6 +290,7 @@ TASKS = {
     "`value`": build_value_task,
     "`compare_groups`": build_compare_groups_task,
     "`find_substitutes`": build_substitutes_task,
+    "`find_subgroups`, a million rows of 20 columns": build_subgroups_task,
     "`top_per`": partial(build_rule_selection_task, {"top": 5, "top_per": "antecedent"}, count_top_rules),
     "`min_improvement`": partial(build_rule_selection_task, {"min_improvement": 0.01}, count_improving_rules),
     **{f"`rules` beside {library}": partial(build_rules_task, library) for library in ("mlxtend", "rusket")},

@@ -359,6 +359,29 @@ def find_substitutes(sources: Strings, **cli_options: Any) -> None:
     print_status(f"{format_count(len(table), 'pair')}.")
 
 
+@main.command(
+    params=select_options(
+        toivonen_sql.find_subgroups,
+        *_WRITE_CALLS,
+        extra=_TABLE_OUTPUT,
+        first=["target", "columns", "max_length", "top"],
+        without=["by", "bins"],
+    )
+)
+@_SOURCES
+def find_subgroups(sources: Strings, **cli_options: Any) -> None:
+    """Explain a condition by a few subgroups of the rows.
+
+    \b
+    Example:
+      toivonen find-subgroups requests.csv --target "status >= 500"
+    """
+    arguments = ParsedArguments.parse(sources, cli_options)
+    table = toivonen_sql.find_subgroups(arguments.source, **arguments.options)
+    arguments.output.write_table(table)
+    print_status(f"{format_count(len(table), 'significant subgroup')}.")
+
+
 @main.command(params=select_options(extra=["temporary"]))
 def macros(temporary: bool) -> None:
     """Print SQL macros that mine in any DuckDB client.
