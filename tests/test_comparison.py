@@ -1,22 +1,26 @@
 """Comparisons of rules and groups, and substitutes, against the oracle and SciPy."""
 
+import json
 import math
 import random
 from collections import Counter
-from itertools import combinations
+from itertools import combinations, product
 
 import oracle
 import pyarrow as pa
 import pytest
 import strategies
+from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 from oracle import build_long_table, count_baskets, parse_baskets
 from p_value_oracle import adjust_p_values
 from scipy import stats
 
-from toivonen_sql import ExplosionError, OptionError, compare_groups, find_substitutes, mine
+from toivonen_sql import ExplosionError, OptionError, compare_groups, find_substitutes, mine, show
+from toivonen_sql.cli import main
 from toivonen_sql.counting.cost_model import CostModel
+from toivonen_sql.export.formatting import format_html
 from toivonen_sql.options import ItemsetConstraints
 
 pytestmark = pytest.mark.filterwarnings("ignore::toivonen_sql.ToivonenWarning")
@@ -86,13 +90,122 @@ def test_compare_adjusts_change_p_values(results):
     assert comparison["change_p_adjusted"] == pytest.approx(expected)
 
 
-def test_compare_rejects_other_results_and_ambiguous_p_value(results):
+def test_compare_rejects_incomparable_results_and_ambiguous_p_value(results):
     result, scored = results
-    for other in (result, "sales.csv", mine(parse_baskets("pq"), min_count=1).score(parse_baskets("pq"))):
-        with pytest.raises(OptionError, match="`scored`"):
+    for other, message in [
+        ("sales.csv", "`new`"),
+        (mine(build_group_table(x=[["p"]]), by="group", min_count=1), "`by`"),
+        (mine([["p"]], min_count=1, only="closed"), "`only`"),
+    ]:
+        with pytest.raises(OptionError, match=message):
             result.compare(other)
     with pytest.raises(OptionError, match="change_p_value"):
         result.compare(scored, sort_by="p_value")
+
+
+def list_statuses(rows):
+    return [f"{row['status']} {''.join(row['antecedent'])}>{''.join(row['consequent'])}" for row in rows]
+
+
+@given(st.data(), strategies.baskets, strategies.baskets, strategies.sampling_options)
+def test_compare_of_two_mined_results_matches_oracle(data, old_baskets, new_baskets, sampling_options):
+    sources, results, itemsets, rules = {"": old_baskets, "new_": new_baskets}, {}, {}, {}
+    for prefix, baskets in sources.items():
+        constraints = data.draw(strategies.constraints(baskets))
+        results[prefix] = mine(baskets, **constraints, **sampling_options)
+        itemsets[prefix] = oracle.mine(baskets, **constraints)
+        rules[prefix] = {
+            (tuple(item for item in items if item != consequent), (consequent,))
+            for items, count in itemsets[prefix].items()
+            for consequent in items
+            if len(items) > 1 and 2 * count >= count_baskets(baskets, set(items) - {consequent})
+        }
+
+    rows = results[""].compare(results["new_"], min_confidence=0.5, max_consequent=1).to_pylist()
+
+    statuses = {(True, True): "kept", (True, False): "removed", (False, True): "added"}
+    assert sorted((tuple(row["antecedent"]), tuple(row["consequent"]), row["status"]) for row in rows) == [
+        (*rule, statuses[rule in rules[""], rule in rules["new_"]])
+        for rule in sorted(rules[""] | rules["new_"])
+    ]
+    assert rows == sorted(rows, key=lambda row: row["status"] == "kept")
+    for row, (prefix, baskets) in product(rows, sources.items()):
+        items = tuple(sorted(row["antecedent"] + row["consequent"]))
+        count, total = count_baskets(baskets, items), count_baskets(baskets, row["antecedent"])
+        unknown = [] if items in itemsets[prefix] else [None]
+        assert row[f"{prefix}count"] in [count, *unknown]
+        assert row[f"{prefix}support"] in [count / len(baskets), *unknown]
+        assert row[f"{prefix}confidence"] in [count / total if total else None, *unknown]
+
+
+@pytest.mark.parametrize(
+    ("options", "expected_statuses"),
+    [
+        ({"min_confidence": 0.9}, ["removed p>q", "removed q>p", "added r>s", "kept s>r"]),
+        ({"having": "confidence >= 0.9"}, ["removed p>q", "removed q>p", "added r>s", "kept s>r"]),
+        ({"min_confidence": 0.9, "having": "status = 'added' AND confidence = 0.8"}, ["added r>s"]),
+        ({"sort_by": "confidence_change", "top": 1}, ["kept r>s"]),
+        ({"max_p_value": 0.01, "correction": "bh"}, ["removed p>q", "removed q>p"]),
+        ({"consequent": "q"}, ["removed p>q"]),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_compare_filters_each_result(results, options, expected_statuses):
+    new = mine(parse_baskets("a*20 rs*20"), min_count=10)
+    assert list_statuses(results[0].compare(new, **options).to_pylist()) == expected_statuses
+
+
+def test_compare_with_a_score_lists_only_the_mined_rules(results):
+    result, scored = results
+    rows = result.compare(scored, min_confidence=0.9).to_pylist()
+    assert sorted(list_statuses(rows)) == ["kept q>p", "kept s>r", "removed p>q"]
+
+
+def test_compare_matches_items_and_segments_by_value():
+    options = {"basket": "basket", "item": "item", "label": "name", "min_count": 1}
+    old_table = build_long_table([[9, 10], [9, 10]], year=[2025, 2026], store=["x", "x"])
+    new_table = build_long_table([["9", "10"], ["9", "0a"]], year=["2026", "2024"], store=["x", "x"])
+    old, new = (
+        mine(table.append_column("name", pa.array([f"#{item}" for item in table["item"]])), by=by, **options)
+        for table, by in [(old_table, ["year", "store"]), (new_table, ["store", "year"])]
+    )
+
+    table = old.compare(new, antecedent=9)
+
+    columns = ["year", "consequent", "consequent_labels", "count", "new_count", "status"]
+    assert [tuple(row.values()) for row in table.select(columns).to_pylist()] == [
+        ("2024", ["0a"], ["#0a"], None, 1, "added"),
+        ("2025", ["10"], ["#10"], 1, None, "removed"),
+        ("2026", ["10"], ["#10"], 1, 1, "kept"),
+    ]
+
+
+@pytest.mark.parametrize("is_reversed", [False, True])
+def test_compare_matches_an_item_once_if_one_result_ignores_case(is_reversed):
+    old = mine(parse_baskets("pq*2 Pr"), min_count=1)
+    new = mine(parse_baskets("pQ*2"), min_count=1, ignore_case=True)
+    table = new.compare(old) if is_reversed else old.compare(new)
+    assert Counter(table["status"].to_pylist()) == {"kept": 2, "added" if is_reversed else "removed": 2}
+
+
+def test_compare_command_prints_changes_first_and_has_the_exit_statuses_of_diff(results, tmp_path):
+    def run_compare(*arguments):
+        return CliRunner().invoke(main, ["compare", str(old), *map(str, arguments)])
+
+    old, new = tmp_path / "old.duckdb", tmp_path / "new.duckdb"
+    results[0].save(old)
+    mine(parse_baskets("pq*20 rs*20 tu*10"), min_count=10).save(new)
+
+    outcome = run_compare(new, "--min-confidence", 0.9, "--sort-by", "count", "--format", "json")
+    assert list_statuses(json.loads(outcome.stdout)) == [
+        *("added r>s", "added t>u", "added u>t", "kept p>q", "kept q>p", "kept s>r")
+    ]
+    assert outcome.stderr == "3 rules added, 0 removed and 3 kept, from 40 to 50 baskets.\n"
+    assert outcome.exit_code == run_compare(new, "--sort-by", "count", "--top", 1).exit_code == 1
+    assert run_compare(new).stdout.splitlines()[2].split()[:3] == ["added", "t", "u"]
+    assert run_compare(old).exit_code == 0
+    assert run_compare(tmp_path / "missing.duckdb").exit_code == 2
+    assert run_compare(new, "--output", new, "--format", "csv", "--replace").exit_code == 2
 
 
 @given(st.data(), strategies.baskets, strategies.baskets, strategies.sampling_options)
@@ -141,6 +254,68 @@ def test_compare_groups_has_ancestors_and_labels():
         (["kind=u"], 2, 0),
         (["kind=w"], 0, 2),
     ]
+
+
+def is_explained(items, subset, baskets_a, baskets_b, test_count):
+    count_a, count_b = count_baskets(baskets_a, items), count_baskets(baskets_b, items)
+    total_a, total_b = count_baskets(baskets_a, subset), count_baskets(baskets_b, subset)
+    direction = count_a * len(baskets_b) - count_b * len(baskets_a)
+    return (
+        direction * (count_a * total_b - count_b * total_a) <= 0
+        or compute_difference_p_value(count_a, total_a, count_b, total_b) * test_count > 0.05
+    )
+
+
+@pytest.mark.parametrize("options", [{}, {"min_length": 2}, {"include": ["0", "1", "2"]}])
+def test_non_redundant_groups_match_oracle(options):
+    baskets_a, baskets_b = (
+        [list(map(str, basket)) for basket in oracle.generate_baskets(seed, 300, 8, 4)] for seed in (1, 2)
+    )
+    source = build_group_table(a=baskets_a, b=baskets_b)
+    options = {"by": "group", "groups": ("a", "b"), "min_count": 20, **options}
+    rows = compare_groups(source, **options).to_pylist()
+
+    actual = compare_groups(source, non_redundant=True, **options).to_pylist()
+
+    test_count = sum(len(row["items"]) > 1 for row in rows)
+    assert actual == [
+        row
+        for row in rows
+        if not any(
+            subset and is_explained(row["items"], subset, baskets_a, baskets_b, test_count)
+            for subset in combinations(row["items"], len(row["items"]) - 1)
+        )
+    ]
+    assert 0 < sum(len(row["items"]) > 1 for row in actual) < test_count
+
+
+@pytest.mark.parametrize(
+    ("level", "expected_items"),
+    [("product", [["a"], ["a", "c"], ["c"]]), ("kind", [["kind=u"], ["kind=u", "kind=v"], ["kind=v"]])],
+)
+def test_compare_groups_at_one_level(level, expected_items):
+    source = build_group_table(x=parse_baskets("ac*5"), y=parse_baskets("c*5"))
+    table = compare_groups(
+        source, by="group", groups=("x", "y"), min_count=1, hierarchy=PRODUCTS, level=level
+    )
+    assert sorted(table["items"].to_pylist()) == expected_items
+
+
+def test_group_names_are_printed_and_a_seasonal_item_explains_its_supersets(capsys):
+    path = oracle.GROCERY.with_name("loyalty.csv")
+    options = {"basket": "order_id", "item": "product", "by": "quarter", "min_count": 30, "min_length": 2}
+    table = compare_groups(path, groups=("Q2", "Q1"), non_redundant=True, **options)
+    show(table)
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+    arguments = ["compare-groups", str(path), "--groups=Q2", "--groups=Q1", "--non-redundant", *flags]
+
+    assert ["iced coffee", "latte"] not in table["items"].to_pylist()
+    assert ["bread roll", "soup"] in table["items"].to_pylist()
+    assert table.column_names[1:3] == ["count_a", "count_b"]
+    text = capsys.readouterr().out
+    assert text == CliRunner().invoke(main, arguments).stdout
+    for output in (text, format_html(table, {}, "")):
+        assert "count_a (Q2)" in output and "support_b (Q1)" in output
 
 
 @pytest.mark.parametrize("groups", [("a",), ("a", "a"), ("a", "c"), "ab", ("a", "b", "a"), (("a", 1), "b")])

@@ -5,6 +5,7 @@ from typing import Any, Unpack
 
 from toivonen_sql.analysis.contrasts import groups as group_comparison
 from toivonen_sql.analysis.contrasts import substitutes
+from toivonen_sql.analysis.contrasts.groups import GroupOptions
 from toivonen_sql.analysis.contrasts.substitutes import SubstituteOptions
 from toivonen_sql.analysis.subgroups.options import SubgroupOptions
 from toivonen_sql.errors import OptionError
@@ -72,6 +73,7 @@ def preview(source: Any = None, **options: Unpack[PreviewKeywords]) -> Preview:
 
 
 @describe_parameters(
+    GroupOptions,
     by="The column whose values define the groups.",
     groups="The two values of `by` to compare, as groups a and b.",
     min_support="The minimum fraction of the baskets of either group.",
@@ -89,10 +91,11 @@ def compare_groups(
     sampling = build_options(SamplingOptions, options)
     if not (constraints.min_support or constraints.min_count):
         raise OptionError("One of `min_support` and `min_count` is required.", "min_support", "min_count")
+    group_options = build_options(GroupOptions, options)
     if options.get("by") is None:
         raise OptionError("`by` is required: the column whose values define the groups.", "by")
     with open_dataset(source, options) as (session, dataset):
-        return group_comparison.compare_groups(session, dataset, constraints, sampling, groups)
+        return group_comparison.compare_groups(session, dataset, constraints, sampling, groups, group_options)
 
 
 @describe_parameters(SubstituteOptions)

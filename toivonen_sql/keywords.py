@@ -167,6 +167,8 @@ class GroupComparisonKeywords(
     InputKeywords, EngineKeywords, ConstraintKeywords, SamplingKeywords, total=False
 ):
     by: Required[Columns]
+    level: Level | None
+    non_redundant: bool
     min_count: int | None
 
 

@@ -163,13 +163,18 @@ class Result:
         data = scoring.score(self._data, source, self._select_source_options(source, options))
         return Result(data, self._inputs | InputFiles(frozenset(data.input_files), is_complete=True))
 
-    @describe_parameters(scored="The result that this result's `score` returned.")
-    def compare(self, scored: Result, **options: Unpack[RuleKeywords]) -> Table:
-        """Return the rules of this result, beside their measures in `scored`."""
+    @describe_parameters(new="Any other result: mined, loaded, or returned by `score`.")
+    def compare(self, new: Result, **options: Unpack[RuleKeywords]) -> Table:
+        """Return the rules of this result and of `new`, with their measures in both, or null if unknown.
+
+        The column status is added, removed or kept, by whether the rule passes the filters in each.
+        If `new` is a score of this result, the rows are this result's rules.
+        """
         rule_options = build_options(RuleOptions, options)
-        if not isinstance(scored, Result):
-            raise OptionError(f"`scored` must be the result of `score`, got {scored!r:.80}.", "scored")
-        return compare_rules(self._data, scored._data, rule_options)
+        if not isinstance(new, Result):
+            raise OptionError(f"`new` must be a result of `mine`, `load` or `score`, got {new!r:.80}.", "new")
+        self._inputs |= new._inputs
+        return compare_rules(self._data, new._data, rule_options, has_sort_by="sort_by" in options)
 
     @describe_parameters()
     def verify(self, source: Any = None, **options: Unpack[VerifyKeywords]) -> Verification:

@@ -1,33 +1,46 @@
 {% from "rules/_expressions.sql" import confidence, lift %}
 -- Each rule with its main measures in both results, and the test of its change of confidence.
--- Input:  {{ rules }}: the rules with all their measures and counts
---         recounted_rules(antecedent, consequent, new_count, new_antecedent_count, new_consequent_count,
---                         new_basket_count, p_value), and p_adjusted under a correction
+-- Input:  paired_rules: see paired_rules.sql
+--         old_rules: the rules of the old result, with all their measures and counts
+--         tested_rules(antecedent, consequent, p_value), and p_adjusted under a correction
 --         $max_p_value: applies to p_adjusted if there is one; NULL keeps all rules
 -- Output: (segment, antecedent, consequent, count, new_count, ..., confidence_change, change_p_value),
---         then the rule's other measures; one row per rule
+--         then the old rule's other measures, status and any priority; one row per rule
+{% set p_column = 'p_adjusted' if is_adjusted else 'p_value' %}
 WITH new_counts AS (
     SELECT antecedent, consequent, new_count AS count, new_antecedent_count AS antecedent_count,
-           new_consequent_count AS consequent_count, new_basket_count AS basket_count, p_value,
-           {{ 'p_adjusted' if is_adjusted else 'p_value' }} AS p_adjusted
-    FROM recounted_rules
+           new_consequent_count AS consequent_count, new_basket_count AS basket_count
+    FROM paired_rules
 ),
-new_measures AS (
-    SELECT antecedent, consequent, p_value, p_adjusted, count, count / nullif(basket_count, 0) AS support,
-           {{ confidence() }} AS confidence,
+{% for name, counts in [('old_measures', 'paired_rules'), ('new_measures', 'new_counts')] %}
+{{ name }} AS (
+    SELECT *, count / nullif(basket_count, 0) AS support, {{ confidence() }} AS confidence,
            {{ lift() }} AS lift
-    FROM new_counts
-    WHERE $max_p_value::DOUBLE IS NULL OR p_adjusted <= $max_p_value::DOUBLE
-)
-SELECT segment, antecedent, consequent,
+    FROM {{ counts }}
+){{ ',' if loop.first }}
+{% endfor %}
+SELECT old.segment, antecedent, consequent,
        old.count, new.count AS new_count,
        old.support, new.support AS new_support,
        old.confidence, new.confidence AS new_confidence,
        old.lift, new.lift AS new_lift,
        new.confidence - old.confidence AS confidence_change,
        p_value AS change_p_value, {{ 'p_adjusted AS change_p_adjusted,' if is_adjusted }}
-       old.* EXCLUDE (
+       old_rules.* EXCLUDE (
            segment, antecedent, consequent, count, support, confidence, lift,
-           antecedent_count, consequent_count, basket_count
-       )
-FROM {{ rules }} AS old JOIN new_measures AS new USING (antecedent, consequent)
+           antecedent_count, consequent_count, basket_count, is_selected
+       ),
+       status,
+{% if has_priority %}
+       -- An unknown support counts as the threshold, so a rule that has barely crossed it is listed late.
+       (status <> 'kept', abs(
+           coalesce(new.support, least(new_min_support, old.support), 0)
+           - coalesce(old.support, least(min_support, new.support), 0)
+       )) AS priority
+{% endif %}
+FROM old_measures AS old
+JOIN new_measures AS new USING (antecedent, consequent)
+LEFT JOIN old_rules USING (antecedent, consequent)
+LEFT JOIN tested_rules USING (antecedent, consequent)
+-- A change that cannot be tested may be the largest, so it stays.
+WHERE status IS NOT NULL AND coalesce({{ p_column }} <= $max_p_value::DOUBLE, true)

@@ -1,11 +1,13 @@
 """The commands. Each calls the Python function or method of its name, and takes its parameters as options."""
 
+from collections import Counter
 from dataclasses import asdict
 from typing import Any
 lazy import io
 lazy import json
 
 import click
+lazy import pyarrow.compute as pc
 lazy import pyarrow.json as arrow_json
 
 import toivonen_sql
@@ -217,6 +219,42 @@ def score(saved: str, sources: Strings, rules: bool, **cli_options: Any) -> None
 
 
 @main.command(
+    cls=ComparisonCommand,
+    params=select_options(Result.compare, toivonen_sql.load, *_WRITE_CALLS, extra=_TABLE_OUTPUT),
+)
+@click.argument("old")
+@click.argument("new")
+def compare(old: str, new: str, **cli_options: Any) -> bool:
+    """List the rules that were added, removed and kept between two saved results.
+
+    Exit with status 1 if a rule was added or removed. An error is status 2.
+
+    \b
+    Example:
+      toivonen compare yesterday.duckdb today.duckdb --min-confidence 0.5
+    """
+    arguments = ParsedArguments.parse([new], cli_options, old)
+    old_result, new_result = arguments.load_result(old), arguments.load_result(new)
+    options = arguments.rule_options
+    table = all_rules = old_result.compare(new_result, **options)
+    if "top" in options:
+        # `top` shortens the list, and must not hide a difference.
+        unlimited_options: dict[str, Any] = options | {"top": None, "top_per": None}
+        all_rules = old_result.compare(new_result, **unlimited_options)
+    table = table.take(pc.sort_indices(pc.match_substring(table["status"], "kept")))
+    if arguments.output.is_terminal_table:
+        table = table.drop_columns("status").add_column(0, "status", table["status"])
+    arguments.output.write_table(table, old_result, options)
+    counts = Counter(all_rules["status"].to_pylist())
+    print_status(
+        f"{format_count(counts['added'], 'rule')} added, {counts['removed']:,} removed and "
+        f"{counts['kept']:,} kept, from {old_result.report.baskets:,} "
+        f"to {format_count(new_result.report.baskets, 'basket')}."
+    )
+    return counts["kept"] < len(all_rules)
+
+
+@main.command(
     cls=ComparisonCommand, params=select_options(Result.verify, *_WRITE_CALLS, extra=(*_TABLE_OUTPUT, "sql"))
 )
 @_SAVED
@@ -319,7 +357,12 @@ def baskets(saved: str, sources: Strings, holding: Strings, **cli_options: Any) 
 
 
 @main.command(
-    params=select_options(toivonen_sql.compare_groups, *_WRITE_CALLS, extra=_TABLE_OUTPUT, first=["by"])
+    params=select_options(
+        toivonen_sql.compare_groups,
+        *_WRITE_CALLS,
+        extra=_TABLE_OUTPUT,
+        first=["by", "level", "non_redundant"],
+    )
 )
 @_SOURCES
 def compare_groups(sources: Strings, **cli_options: Any) -> None:

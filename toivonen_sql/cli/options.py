@@ -84,7 +84,7 @@ _SECTIONS = {
     SAMPLING_SECTION: [*keywords.SamplingKeywords.__annotations__],
 }
 # These are Python objects, or the arguments of a command.
-_OMITTED_PARAMETERS = ("self", "source", "connection", "path", "table", "scored")
+_OMITTED_PARAMETERS = ("self", "source", "connection", "path", "table", "new")
 
 type Settings = Mapping[str, Any]
 

@@ -20,7 +20,7 @@ lazy import rich.text
 from toivonen_sql.errors import OptionError, import_optional_module
 from toivonen_sql.export.column_roles import Role, get_role, list_minor_measures, list_roles
 from toivonen_sql.export.exact_values import convert_nanoseconds, widen_floats
-from toivonen_sql.mining.result_data import ITEM_COLUMNS, LABEL_COLUMNS
+from toivonen_sql.mining.result_data import DISPLAY_NAME_KEY, ITEM_COLUMNS, LABEL_COLUMNS
 from toivonen_sql.options import validate_integer
 from toivonen_sql.utilities.arrow_arrays import combine_chunks, is_list, is_number, split_list_array
 
@@ -97,7 +97,7 @@ def format_html(table: pa.Table, labels: Labels, caption: str, row_limit: int = 
     # The classes stop Jupyter from typesetting the text between two dollar signs.
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><p>{html.escape(caption.strip())}</p>'
-        f"<table>{format_row('th', table.column_names)}{body}</table></div>"
+        f"<table>{format_row('th', list(map(_get_header, table.schema)))}{body}</table></div>"
     )
 
 
@@ -118,11 +118,15 @@ def extract_labels(table: pa.Table) -> tuple[pa.Table, Labels]:
     return table, {item: str(label) for item, label in labels.items() if label is not None}
 
 
+def _get_header(field: pa.Field) -> str:
+    return str((field.metadata or {}).get(DISPLAY_NAME_KEY, b"").decode() or field.name)
+
+
 def _render_text(console: rich.console.Console, table: pa.Table, labels: Labels, row_limit: int) -> str:
     grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for field in table.schema:
         is_numeric = is_number(field.type) and field.name not in ITEM_COLUMNS
-        header = rich.text.Text(escape_control_characters(field.name))
+        header = rich.text.Text(escape_control_characters(_get_header(field)))
         grid.add_column(
             header, justify="right" if is_numeric else "left", no_wrap=is_numeric, overflow="fold"
         )

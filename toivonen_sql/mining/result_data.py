@@ -18,6 +18,8 @@ LABEL_COLUMNS = frozendict(
     items="labels", item="label", antecedent="antecedent_labels", consequent="consequent_labels"
 )
 ITEM_COLUMNS = tuple(LABEL_COLUMNS)
+# In the metadata of an output column: the header to print instead of its name.
+DISPLAY_NAME_KEY = b"display_name"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 """Compares the frequent itemsets of two segments."""
 
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 lazy import pyarrow as pa
@@ -12,20 +13,35 @@ from toivonen_sql.analysis.statistics.significance import (
     add_p_values,
 )
 from toivonen_sql.baskets.dataset import Dataset
-from toivonen_sql.baskets.segments import find_segment_id
+from toivonen_sql.baskets.segments import find_segment_id, get_segment_key_names
 from toivonen_sql.baskets.store import BasketStore
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import OptionError
-from toivonen_sql.mining.context import create_context
-from toivonen_sql.mining.result_data import ItemDecoder
+from toivonen_sql.mining.context import MiningContext, create_context
+from toivonen_sql.mining.result_data import DISPLAY_NAME_KEY, ItemDecoder
 from toivonen_sql.mining.support_counting import count_itemsets, mine_segments
-from toivonen_sql.options import ItemsetConstraints, SamplingOptions, to_tuple
+from toivonen_sql.options import ItemsetConstraints, SamplingOptions, to_tuple, validate_boolean
 from toivonen_sql.utilities.numpy_arrays import to_arrow
 
 # The baskets of both groups, by group and by whether they contain the itemset.
 _TEST_COLUMNS = ContingencyColumns(
     joint_count="count_a", row_total="size_a", column_total="pooled_count", total="pooled_size"
 )
+# For the test of whether a subset explains a difference, over all itemsets.
+_SIGNIFICANCE_LEVEL = 0.05
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupOptions:
+    """Which itemsets of two groups are returned."""
+
+    level: str | None = field(default=None, doc="Compare only the items of this level of the hierarchy.")
+    non_redundant: bool = field(
+        default=False, doc="Drop an itemset whose difference between the groups a subset of it explains."
+    )
+
+    def __post_init__(self) -> None:
+        validate_boolean("non_redundant", self.non_redundant)
 
 
 def compare_groups(
@@ -34,6 +50,7 @@ def compare_groups(
     constraints: ItemsetConstraints,
     sampling: SamplingOptions,
     groups: Any,
+    options: GroupOptions,
 ) -> pa.Table:
     """Return each itemset that is frequent in either of the segments `groups`, counted and tested in both."""
     decoder = ItemDecoder(
@@ -41,6 +58,8 @@ def compare_groups(
     )
     segment_a, segment_b = _find_segments(session, decoder, groups)
     context = create_context(session, decoder.dictionary, constraints, warns=True)
+    if options.level is not None:
+        context = _exclude_other_levels(context, options.level)
     include, baskets = list(context.constraints.include), dataset.baskets
     arguments = {
         "segment_a": segment_a,
@@ -78,8 +97,41 @@ def compare_groups(
     )
     add_p_values(session, "group_itemsets", "two-sided", _TEST_COLUMNS)
     add_adjusted_p_values(session, "group_itemsets", "bh", search_space)
+    if options.non_redundant:
+        _drop_redundant_itemsets(context, dataset.baskets, segment_a=segment_a, segment_b=segment_b)
     table = session.fetch_table("comparison/compared_groups")
-    return add_label_columns(decoder, table.set_column(0, "items", decoder.decode_items(table["items"])))
+    table = add_label_columns(decoder, table.set_column(0, "items", decoder.decode_items(table["items"])))
+    return _add_group_names(decoder, table, a=segment_a, b=segment_b)
+
+
+def _exclude_other_levels(context: MiningContext, level: str) -> MiningContext:
+    level_items = context.dictionary.find_level_items(context.session, level, "level")
+    excluded_items = {*range(len(context.dictionary.items))} - {*level_items} | {*context.constraints.exclude}
+    return replace(context, constraints=replace(context.constraints, exclude=tuple(excluded_items)))
+
+
+def _drop_redundant_itemsets(context: MiningContext, baskets: BasketStore, **segments: int) -> None:
+    """Remove from the table group_itemsets those whose difference an immediate subset explains."""
+    session = context.session
+    session.create_table("immediate_subsets", "comparison/immediate_subsets")
+    counts = count_itemsets(context, baskets, session.fetch_table("comparison/uncounted_subsets", **segments))
+    session.create_table("subset_tests", "comparison/subset_tests", group_counts=counts, **segments)
+    add_p_values(session, "subset_tests", "two-sided", _TEST_COLUMNS)
+    session.create_table(
+        "group_itemsets", "comparison/non_redundant_itemsets", significance_level=_SIGNIFICANCE_LEVEL
+    )
+
+
+def _add_group_names(decoder: ItemDecoder, table: pa.Table, **segments: int) -> pa.Table:
+    """Give the count and the support of each of `segments` a display name with its values of `by`."""
+    keys = decoder.dictionary.segments.select(get_segment_key_names(decoder.input_options))
+    for suffix, segment in segments.items():
+        [key] = keys.slice(segment, 1).to_pylist()
+        group_name = ", ".join("NULL" if value is None else str(value) for value in key.values())
+        for name in (f"count_{suffix}", f"support_{suffix}"):
+            named_field = table.field(name).with_metadata({DISPLAY_NAME_KEY: f"{name} ({group_name})"})
+            table = table.set_column(table.column_names.index(name), named_field, table[name])
+    return table
 
 
 def _find_segments(session: Session, decoder: ItemDecoder, groups: Any) -> list[int]:
