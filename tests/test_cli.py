@@ -355,7 +355,12 @@ def test_help_has_an_example_and_describes_every_parameter(name):
     assert all(text.removesuffix(" Repeatable.") for text in options.values())
     call = getattr(toivonen_sql, name.replace("-", "_"), None) or getattr(Result, name.replace("-", "_"))
     if hasattr(call, "parameter_descriptions"):
-        assert get_parameter_descriptions(call).keys() - options.keys() <= {"source", "connection", "items"}
+        assert get_parameter_descriptions(call).keys() - options.keys() <= {
+            "source",
+            "connection",
+            "items",
+            "new",
+        }
     if "on_miss" in options:
         assert list(options)[-4:] == ["seed", "sample_fraction", "lowering", "on_miss"]
 

@@ -134,6 +134,8 @@ def test_compare_of_two_mined_results_matches_oracle(data, old_baskets, new_bask
         count, total = count_baskets(baskets, items), count_baskets(baskets, row["antecedent"])
         unknown = [] if items in itemsets[prefix] else [None]
         assert row[f"{prefix}count"] in [count, *unknown]
+        if row[f"{prefix}count"] is None and row["max_unknown_count"] is not None:
+            assert count <= row["max_unknown_count"] < results[prefix].report.min_count
         assert row[f"{prefix}support"] in [count / len(baskets), *unknown]
         assert row[f"{prefix}confidence"] in [count / total if total else None, *unknown]
 
@@ -145,7 +147,6 @@ def test_compare_of_two_mined_results_matches_oracle(data, old_baskets, new_bask
         ({"having": "confidence >= 0.9"}, ["removed p>q", "removed q>p", "added r>s", "kept s>r"]),
         ({"min_confidence": 0.9, "having": "status = 'added' AND confidence = 0.8"}, ["added r>s"]),
         ({"sort_by": "confidence_change", "top": 1}, ["kept r>s"]),
-        ({"max_p_value": 0.01, "correction": "bh"}, ["removed p>q", "removed q>p"]),
         ({"consequent": "q"}, ["removed p>q"]),
     ],
 )
@@ -153,6 +154,28 @@ def test_compare_of_two_mined_results_matches_oracle(data, old_baskets, new_bask
 def test_compare_filters_each_result(results, options, expected_statuses):
     new = mine(parse_baskets("a*20 rs*20"), min_count=10)
     assert list_statuses(results[0].compare(new, **options).to_pylist()) == expected_statuses
+
+
+@pytest.mark.parametrize("is_reversed", [False, True])
+def test_compare_bounds_an_unknown_count_and_tests_the_least_possible_change(is_reversed):
+    """The count of r > s falls from 10 to 9, and that of p > q from 40 to 0."""
+    old, new = (mine(parse_baskets(text), min_count=10) for text in ("pq*40 rs*10 r*30", "p*40 rs*9 r*31"))
+    old, new = (new, old) if is_reversed else (old, new)
+    status = "added" if is_reversed else "removed"
+
+    rows = old.compare(new, antecedent=["p", "r"]).to_pylist()
+
+    assert list_statuses(rows) == [f"{status} p>q", f"{status} r>s"]
+    assert [(row["max_unknown_count"], row["change_p_value"]) for row in rows] == [(9, None)] * 2
+    assert oracle.format_rules(old.compare(new, max_p_value=0.05, correction="bh")) == ["p>q"]
+
+
+def test_compare_has_the_customers_and_the_value_of_an_added_rule():
+    table = build_long_table(parse_baskets("pq*3 r"), customer=list("xxyz"), price=[2] * 4)
+    options = {"basket": "basket", "item": "item", "customer": "customer", "value": "price"}
+    old, new = (mine(table, min_count=min_count, **options) for min_count in (4, 3))
+    [row] = old.compare(new, consequent="q").to_pylist()
+    assert (row["customer_count"], row["new_customer_count"], row["new_incremental_value"]) == (None, 2, 1.5)
 
 
 def test_compare_with_a_score_lists_only_the_mined_rules(results):

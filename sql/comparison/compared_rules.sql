@@ -5,7 +5,8 @@
 --         tested_rules(antecedent, consequent, p_value), and p_adjusted under a correction
 --         $max_p_value: applies to p_adjusted if there is one; NULL keeps all rules
 -- Output: (segment, antecedent, consequent, count, new_count, ..., confidence_change, change_p_value),
---         then the old rule's other measures, status and any priority; one row per rule
+--         then the old rule's other measures, `new_measures`, max_unknown_count, status and priority;
+--         one row per rule
 {% set p_column = 'p_adjusted' if is_adjusted else 'p_value' %}
 WITH new_counts AS (
     SELECT antecedent, consequent, new_count AS count, new_antecedent_count AS antecedent_count,
@@ -25,22 +26,26 @@ SELECT old.segment, antecedent, consequent,
        old.confidence, new.confidence AS new_confidence,
        old.lift, new.lift AS new_lift,
        new.confidence - old.confidence AS confidence_change,
-       p_value AS change_p_value, {{ 'p_adjusted AS change_p_adjusted,' if is_adjusted }}
+{% for name in ['p_value', 'p_adjusted'] if is_adjusted or name == 'p_value' %}
+       if(old.count + new.count IS NULL, NULL, {{ name }}) AS change_{{ name }},
+{% endfor %}
        old_rules.* EXCLUDE (
            segment, antecedent, consequent, count, support, confidence, lift,
            antecedent_count, consequent_count, basket_count, is_selected
        ),
-       status,
+{% for name in new_measures %}
+       new_{{ name }},
+{% endfor %}
+       {{ 'max_unknown_count,' if has_unknown_counts }} status,
 {% if has_priority %}
-       -- An unknown support counts as the threshold, so a rule that has barely crossed it is listed late.
+       -- The least possible change of support, so a rule that has barely crossed a threshold is listed late.
        (status <> 'kept', abs(
-           coalesce(new.support, least(new_min_support, old.support), 0)
-           - coalesce(old.support, least(min_support, new.support), 0)
+           coalesce(new.support, least(max_unknown_count / new_basket_count, old.support))
+           - coalesce(old.support, least(max_unknown_count / old.basket_count, new.support))
        )) AS priority
 {% endif %}
 FROM old_measures AS old
 JOIN new_measures AS new USING (antecedent, consequent)
 LEFT JOIN old_rules USING (antecedent, consequent)
 LEFT JOIN tested_rules USING (antecedent, consequent)
--- A change that cannot be tested may be the largest, so it stays.
-WHERE status IS NOT NULL AND coalesce({{ p_column }} <= $max_p_value::DOUBLE, true)
+WHERE status IS NOT NULL AND ($max_p_value::DOUBLE IS NULL OR {{ p_column }} <= $max_p_value::DOUBLE)

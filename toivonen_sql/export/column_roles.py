@@ -10,10 +10,10 @@ type Role = Literal["key", "count", "percentage", "money", "p_value", "ratio"]
 
 # A column that no pattern matches in full is a key, and so a new measure is unrounded until it is listed.
 _MEASURE_PATTERNS = frozendict(
-    count=r"(new_|saved_)?((min|basket|antecedent|consequent|customer|target)_)?count(_[ab])?|baskets|itemsets",
+    count=r"(new_|saved_)?((min|basket|antecedent|consequent|customer|target|max_unknown)_)?count(_[ab])?|baskets|itemsets",
     percentage=r"((new|saved|min|antecedent|consequent)_)?(support(_[ab])?|confidence)|confidence_change"
     r"|improvement|low|high|share_of_pairs|(baseline_)?hit_rate|(cumulative_)?coverage",
-    money=r"(total|mean|consequent|incremental|matched)_value",
+    money=r"(new_)?(total|mean|consequent|incremental|matched)_value",
     p_value=r"(change_)?p_(value|adjusted)",
     ratio=r"(new_|saved_)?lift|leverage|conviction|zhangs_metric|certainty|jaccard|kulczynski|cosine"
     r"|(odds|support)_ratio|expected_count|mean_reciprocal_rank",

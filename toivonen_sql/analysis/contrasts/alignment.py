@@ -44,8 +44,6 @@ def align_results(session: Session, old: ResultData, new: ResultData) -> Aligned
         "comparison/merged_itemsets",
         old_itemsets=_encode_itemsets(old.itemset_rows, items.old_ids, segments.old_ids),
         new_itemsets=_encode_itemsets(new.itemset_rows, items.new_ids, segments.new_ids),
-        old_candidates=_encode_itemsets(old.other_candidates, items.old_ids, segments.old_ids),
-        new_candidates=_encode_itemsets(new.other_candidates, items.new_ids, segments.new_ids),
     )
     session.create_table(
         "merged_segments",

@@ -22,6 +22,8 @@ _COMPARED_MEASURES = ("count", "support", "confidence", "lift")
 _CHANGE_TEST_COLUMNS = ContingencyColumns(
     row_total="antecedent_count", column_total="pooled_count", total="pooled_antecedent_count"
 )
+# These are listed for the new result too, if it has them.
+_OPTIONAL_MEASURES = ("customer_count", "incremental_value")
 _DEFAULT_SORT_KEY = "priority"
 
 
@@ -49,6 +51,8 @@ def compare_rules(old: ResultData, new: ResultData, options: RuleOptions, *, has
         is_new_filtered = _create_result_rules(session, "new_rules", results.new, filters)
         applies_having_to_each = is_old_filtered and is_new_filtered
 
+        new_columns = session.connection.table("new_rules").columns
+        new_measures = [name for name in _OPTIONAL_MEASURES if name in new_columns]
         create_rule_itemsets(session, merged, options)
         session.create_table(
             "paired_rules",
@@ -56,6 +60,9 @@ def compare_rules(old: ResultData, new: ResultData, options: RuleOptions, *, has
             itemsets=RULE_ITEMSETS,
             has_added_rules=not is_score,
             applies_having=applies_having_to_each,
+            old_complete_length=_get_complete_length(old),
+            new_complete_length=_get_complete_length(new),
+            new_measures=new_measures,
         )
         session.create_table("tested_rules", "comparison/tested_rules")
         add_p_values(session, "tested_rules", "two-sided", _CHANGE_TEST_COLUMNS)
@@ -66,6 +73,8 @@ def compare_rules(old: ResultData, new: ResultData, options: RuleOptions, *, has
             "comparison/compared_rules",
             is_adjusted=bool(options.correction),
             has_priority=has_priority,
+            has_unknown_counts=not is_score,
+            new_measures=new_measures,
             max_p_value=options.max_p_value,
         )
         selection = replace(
@@ -79,6 +88,19 @@ def compare_rules(old: ResultData, new: ResultData, options: RuleOptions, *, has
     table = table.drop_columns([name for name in table.column_names if name in unused_names])
     # Neither result has the labels of all the items of both.
     return table if is_score else add_label_columns(merged, table)
+
+
+def _get_complete_length(data: ResultData) -> int:
+    """Return the length up to which an itemset that `data` lacks is certain to be below its min_count."""
+    constraints = data.constraints
+    if (
+        data.statistics.is_score
+        or constraints.include
+        or constraints.exclude
+        or constraints.min_customer_count
+    ):
+        return 0
+    return constraints.max_length or sys.maxsize
 
 
 def _create_result_rules(session: Session, table: str, data: ResultData, filters: RuleOptions) -> bool:

@@ -127,7 +127,11 @@ def _add_group_names(decoder: ItemDecoder, table: pa.Table, **segments: int) -> 
     keys = decoder.dictionary.segments.select(get_segment_key_names(decoder.input_options))
     for suffix, segment in segments.items():
         [key] = keys.slice(segment, 1).to_pylist()
-        group_name = ", ".join("NULL" if value is None else str(value) for value in key.values())
+        # A bare number in a header would read as a count.
+        group_name = ", ".join(
+            value if isinstance(value, str) else f"{column}={'NULL' if value is None else value}"
+            for column, value in zip(decoder.input_options.by, key.values(), strict=True)
+        )
         for name in (f"count_{suffix}", f"support_{suffix}"):
             named_field = table.field(name).with_metadata({DISPLAY_NAME_KEY: f"{name} ({group_name})"})
             table = table.set_column(table.column_names.index(name), named_field, table[name])
