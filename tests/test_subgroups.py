@@ -169,6 +169,23 @@ def test_text_among_numbers_is_a_category(tmp_path):
     assert list_items(find_subgroups(path, target="churned")) == [["age<25"], ["age=NULL"], ["age=unknown"]]
 
 
+def test_a_present_value_is_not_described_by_a_cut():
+    rng = np.random.default_rng(2)
+    is_guest = rng.random(2000) < 0.6
+    customers = pa.array(rng.integers(10_000, 20_000, 2000), mask=is_guest)
+    table = pa.table({"customer": customers, "returned": rng.random(2000) < np.where(is_guest, 0.02, 0.4)})
+    assert list_items(find_subgroups(table, target="returned")) == [["customer!=NULL"]]
+
+
+def test_a_subgroup_below_the_overall_rate_is_not_listed():
+    # Once "eu" is covered, "us" stands out. Its lift in all the rows is below 1.
+    target_counts = {"eu": 900, "us": 200, "asia": 10}
+    regions = [region for region in target_counts for _ in range(1000)]
+    failures = [index < count for count in target_counts.values() for index in range(1000)]
+    table = pa.table({"region": regions, "failed": failures})
+    assert list_items(find_subgroups(table, target="failed")) == [["region=eu"]]
+
+
 def test_the_command_limits_the_columns_and_the_length():
     options = ["--target=status >= 500", "--columns=method", "--columns=coupon", "--max-length=1"]
     result = CliRunner().invoke(main, ["find-subgroups", str(REQUESTS), *options, "--top=1", "--format=csv"])

@@ -1,5 +1,6 @@
 """Gives the cells of one column their codes, and lists the conditions on them."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -43,7 +44,7 @@ class ColumnEncoder:
         self._session, self._name, self._options = session, name, options
         texts = self._convert_to_text(sample).drop_null()
         is_ordered = pc.match_substring_regex(texts, _TIMESTAMP_PATTERN)
-        self._has_numbers = False
+        self._has_nulls, self._has_numbers = len(texts) < len(sample), False
         self._cuts: list[Any] = []
         if 2 * is_ordered.true_count > len(texts):
             self._cuts = cut_points.choose_timestamp_cuts(texts.filter(is_ordered).to_pylist())
@@ -65,6 +66,10 @@ class ColumnEncoder:
             return Condition(column, first_code + low, first_code + high, operator, text, penalty)
 
         yield build_condition(_NULL_CODE, _NULL_CODE, "=", "NULL")
+        if self._has_nulls:
+            # Of the many cuts near either end of the column, one would otherwise beat this by chance.
+            penalty = -math.log1p(len(self._cuts)) / 2
+            yield build_condition(_RARE_VALUE_CODE, self.code_count - 1, "!=", "NULL", penalty)
         for code, category in enumerate(self._categories.to_pylist(), _FIRST_CATEGORY_CODE):
             yield build_condition(code, code, "=", "'NULL'" if category == "NULL" else category)
         for index, cut in enumerate(self._cuts):

@@ -127,7 +127,7 @@ class SubgroupSearch:
         """The conditions of each column and inequality operator."""
         groups: dict[tuple[str, str], list[int]] = {}
         for index, condition in enumerate(self._rows.conditions):
-            if condition.operator != "=":
+            if condition.operator in (">=", "<"):
                 groups.setdefault((condition.column, condition.operator), []).append(index)
         return [np.array(indexes) for indexes in groups.values()]
 
