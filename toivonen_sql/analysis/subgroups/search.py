@@ -103,24 +103,25 @@ class SubgroupSearch:
         return self._extension_counts[parent]
 
     def _score(self, subgroup: Subgroup, counts: Any, target_counts: Any, added_length: int = 0) -> Any:
-        """Approximate -log(p_adjusted). So a further condition must itself be significant to raise it."""
+        """Return the evidence less the penalties, so that each condition must be significant to raise it."""
         length = len(subgroup) + added_length
         penalty = self._penalties[list(subgroup)].sum() + length * self._length_penalty
         return self._compute_log_likelihood_ratio(counts, target_counts) - penalty
 
     def _compute_log_likelihood_ratio(self, counts: Any, target_counts: Any) -> Any:
-        """Compare one target rate inside and one outside with a common rate. It is negative below that."""
+        """Compare a subgroup's own target rate with that of the uncovered rows. It is negative below that.
 
-        def compute_log_likelihood(rows: Any, targets: Any) -> Any:
-            terms = [count * np.log(np.maximum(count, 1e-300)) for count in (targets, rows - targets, rows)]
-            return terms[0] + terms[1] - terms[2]
+        The rows outside are no evidence, or a broad subgroup with a lift near 1 would cover sharper ones.
+        """
 
-        ratio = (
-            compute_log_likelihood(counts, target_counts)
-            + compute_log_likelihood(self._row_count - counts, self._target_count - target_counts)
-            - compute_log_likelihood(self._row_count, self._target_count)
+        def compute_term(observed: Any, expected: Any) -> Any:
+            return observed * np.log(np.maximum(observed, 1e-9) / np.maximum(expected, 1e-9))
+
+        expected = counts * (self._target_count / self._row_count)
+        ratio = compute_term(target_counts, expected) + compute_term(
+            counts - target_counts, counts - expected
         )
-        return ratio * np.sign(target_counts - counts * (self._target_count / self._row_count))
+        return ratio * np.sign(target_counts - expected)
 
     @cached_property
     def _cut_groups(self) -> list[Vector]:
