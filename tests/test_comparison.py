@@ -225,7 +225,7 @@ def test_compare_command_prints_changes_first_and_has_the_exit_statuses_of_diff(
     ]
     assert outcome.stderr == "3 rules added, 0 removed and 3 kept, from 40 to 50 baskets.\n"
     assert outcome.exit_code == run_compare(new, "--sort-by", "count", "--top", 1).exit_code == 1
-    assert run_compare(new).stdout.splitlines()[2].split()[:3] == ["added", "t", "u"]
+    assert run_compare(new).stdout.splitlines()[2].split()[:6] == ["added", "t", "u", "<=9", "->", "10"]
     assert run_compare(old).exit_code == 0
     assert run_compare(tmp_path / "missing.duckdb").exit_code == 2
     assert run_compare(new, "--output", new, "--format", "csv", "--replace").exit_code == 2

@@ -242,8 +242,6 @@ def compare(old: str, new: str, **cli_options: Any) -> bool:
         unlimited_options: dict[str, Any] = options | {"top": None, "top_per": None}
         all_rules = old_result.compare(new_result, **unlimited_options)
     table = table.take(pc.sort_indices(pc.match_substring(table["status"], "kept")))
-    if arguments.output.is_terminal_table:
-        table = table.drop_columns("status").add_column(0, "status", table["status"])
     arguments.output.write_table(table, old_result, options)
     counts = Counter(all_rules["status"].to_pylist())
     print_status(

@@ -22,12 +22,23 @@ from toivonen_sql.export.column_roles import Role, get_role, list_minor_measures
 from toivonen_sql.export.exact_values import convert_nanoseconds, widen_floats
 from toivonen_sql.mining.result_data import DISPLAY_NAME_KEY, ITEM_COLUMNS, LABEL_COLUMNS
 from toivonen_sql.options import validate_integer
-from toivonen_sql.utilities.arrow_arrays import combine_chunks, is_list, is_number, split_list_array
+from toivonen_sql.utilities.arrow_arrays import (
+    build_string_array,
+    combine_chunks,
+    is_list,
+    is_number,
+    split_list_array,
+)
 
 SHOWN_ROWS = 25
 
 _REPR_ROWS = 10
 _PIPE_WIDTH = 200
+# The columns that identify a table of `Result.compare`, and those of it that are printed only on request.
+_COMPARISON_COLUMNS = frozenset({"status", "count", "new_count", "confidence_change", "max_unknown_count"})
+_MINOR_COMPARISON_COLUMNS = (
+    "support", "confidence_change", "change_p_value", "matched_value", "max_unknown_count"
+)  # fmt: skip
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 type Labels = Mapping[Any, str]
@@ -73,6 +84,8 @@ def show_table(
     table = table.drop_columns(
         [name for name in list_minor_measures(table.column_names) if name not in measures]
     )
+    if _COMPARISON_COLUMNS.issubset(table.column_names):
+        table = _condense_comparison(table, row_limit, measures)
     console = rich.console.Console(width=None if sys.stdout and sys.stdout.isatty() else _PIPE_WIDTH)
     if console.is_jupyter:
         display = import_optional_module("IPython.display", extra="all")
@@ -116,6 +129,26 @@ def extract_labels(table: pa.Table) -> tuple[pa.Table, Labels]:
             labels |= zip(distinct_items.to_pylist(), names.to_pylist(), strict=True)
             table = table.drop_columns(label_column)
     return table, {item: str(label) for item, label in labels.items() if label is not None}
+
+
+def _condense_comparison(table: pa.Table, row_limit: int, measures: Collection[str]) -> pa.Table:
+    """Put the status first, and both values of a measure in one cell, so that a terminal fits the items."""
+
+    def format_cell(row: Mapping[str, Any], name: str) -> str:
+        is_bounded = name == "count" and row["max_unknown_count"] is not None
+        unknown = f"<={row['max_unknown_count']:,}" if is_bounded else "?"
+        return " -> ".join(format_number(name, row[key]) or unknown for key in (name, f"new_{name}"))
+
+    names = [name for name in table.column_names if f"new_{name}" in table.column_names]
+    names = [name for name in names if get_role(name) != "key"]
+    rows = table.slice(0, row_limit).to_pylist()
+    for name in names:
+        cells = [format_cell(row, name) for row in rows] + [""] * (len(table) - len(rows))
+        table = table.set_column(table.column_names.index(name), name, build_string_array(cells))
+    hidden_names = {f"new_{name}" for name in names} | {"status"}
+    hidden_names |= {name for name in _MINOR_COMPARISON_COLUMNS if {name, f"new_{name}"}.isdisjoint(measures)}
+    shown_names = [name for name in table.column_names if name not in hidden_names]
+    return table.select(["status", *shown_names])
 
 
 def _get_header(field: pa.Field) -> str:
