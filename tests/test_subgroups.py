@@ -35,7 +35,7 @@ def read_rows(path):
         return list(csv.DictReader(file))
 
 
-def meets_item(row, item):
+def check_item(row, item):
     column, symbol, value = re.fullmatch(r"(\w+)(>=|<|=)(.*)", item).groups()
     if symbol == "=":
         return (row[column] or "NULL") == value
@@ -89,7 +89,7 @@ def test_planted_causes_are_listed_with_their_recounted_measures():
     assert list_items(table) == CAUSES
     multipliers = check_measures(
         table,
-        lambda items: {i for i, row in enumerate(rows) if all(meets_item(row, item) for item in items)},
+        lambda items: {i for i, row in enumerate(rows) if all(check_item(row, item) for item in items)},
         {index for index, row in enumerate(rows) if row["status"] != "200"},
         len(rows),
     )
@@ -199,7 +199,7 @@ def test_the_command_limits_the_columns_and_the_length():
         ({"target": ""}, OptionError, "`target` must be a SQL condition"),
         ({"target": "state > 1"}, OptionError, "`target` is not valid"),
         ({"columns": "status"}, InputError, "no column to explain"),
-        ({"by": "region"}, OptionError, "takes no `by`"),
+        ({"by": "region"}, OptionError, "no option `by`"),
         ({"label": "region"}, OptionError, "`label` applies to baskets"),
         ({"source": pa.table({"status": [500], "tags": [["a"]]})}, InputError, "name it in `items`"),
         (SALES | {"target": "revenue > 5"}, InputError, "^`target` must have one value for each basket"),

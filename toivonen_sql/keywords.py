@@ -34,17 +34,20 @@ class SourceKeywords(TypedDict, total=False):
     database: PathLike | None
 
 
-class LayoutKeywords(TypedDict, total=False):
+class RowKeywords(TypedDict, total=False):
     basket: Columns | None
     item: Column | None
     item_separator: str | None
     layout: str | None
     columns: Columns | None
-    bins: Bins | None
     where: Condition | None
+    max_basket_length: int | None
+
+
+class LayoutKeywords(RowKeywords, total=False):
+    bins: Bins | None
     # ReadOnly lets GroupComparisonKeywords require it.
     by: ReadOnly[Columns | None]
-    max_basket_length: int | None
 
 
 class FileKeywords(TypedDict, total=False):
@@ -183,7 +186,10 @@ class SubstituteKeywords(InputKeywords, EngineKeywords, total=False):
     max_pairs: int
 
 
-class SubgroupKeywords(InputKeywords, total=False):
+class SubgroupKeywords(
+    SourceKeywords, RowKeywords, FileKeywords, ItemKeywords, ResourceKeywords, total=False
+):
+    items: Column | None
     target: Required[Condition]
     max_length: int
     top: int

@@ -183,8 +183,8 @@ def build_subgroups_task(seed):
     expected = [["category_2=0", "category_8=0"], ["number_0>=250"]]
     return Task(
         partial(toivonen_sql.find_subgroups, table, target="failed"),
-        "mining its quartiles at 1%",
-        partial(mine, table, layout="categorical", bins=4, min_support=0.01, max_length=3),
+        "mining its quartiles at 5%",
+        partial(mine, table, layout="categorical", bins=4, min_support=0.05, max_length=3),
         lambda subgroups, _: (sorted(subgroups["items"].to_pylist()), expected),
     )
 

@@ -406,7 +406,6 @@ def find_substitutes(sources: Strings, **cli_options: Any) -> None:
         *_WRITE_CALLS,
         extra=_TABLE_OUTPUT,
         first=["target", "columns", "max_length", "top"],
-        without=["by", "bins"],
     )
 )
 @_SOURCES

@@ -29,7 +29,7 @@ def encode_baskets(
     # As an attribute, the target is checked to be the same in all rows of a basket.
     option, expression = "by" if is_stored else "attributes", f"(({target}\n) IS TRUE)"
     request = ReadRequest(keep_ids=not is_stored)
-    with _attribute_errors_to_target(option):
+    with _translate_target_errors(option):
         dataset = read_dataset(session, source, {**options, option: [f"{expression} AS __target"]}, request)
     if not isinstance(store := dataset.baskets, LocalBasketStore):
         raise InputError(SPARK_MESSAGE, "source")
@@ -52,7 +52,7 @@ def encode_baskets(
 
 
 @contextmanager
-def _attribute_errors_to_target(option: str) -> Iterator[None]:
+def _translate_target_errors(option: str) -> Iterator[None]:
     """Name `target` in an error about `option`, through which it is evaluated."""
     try:
         yield

@@ -14,7 +14,7 @@ from toivonen_sql.database.session import Session
 from toivonen_sql.errors import InputError
 from toivonen_sql.sources.cell_patterns import is_numeric
 from toivonen_sql.sources.input_options import InputOptions
-from toivonen_sql.sources.layouts.discretization import _try_parse_numbers, parse_numbers
+from toivonen_sql.sources.layouts.discretization import parse_numbers, try_parse_numbers
 from toivonen_sql.utilities.arrow_arrays import (
     build_integer_scalar,
     build_string_array,
@@ -119,7 +119,7 @@ class ColumnEncoder:
         return numbers if 2 * len(other_texts) < len(texts) else None
 
     def _parse_numbers(self, texts: pa.Array) -> tuple[pa.Array, pa.Array]:
-        return _try_parse_numbers(self._session, self._name, texts, self._options)
+        return try_parse_numbers(self._session, self._name, texts, self._options)
 
     def _convert_to_text(self, cells: pa.Array) -> pa.Array:
         """Return `cells` as trimmed text, with null for a blank one."""

@@ -77,9 +77,6 @@ def find_subgroups(
 def _encode_source(session: Session, source: Source, keywords: Mapping[str, Any], target: str) -> EncodedRows:
     if source.is_on_spark:
         raise InputError(SPARK_MESSAGE, "source")
-    for name, advice in [("by", "Select one segment with `where`."), ("bins", "It chooses the cut points.")]:
-        if keywords.get(name):
-            raise OptionError(f"find_subgroups takes no `{name}`, got {keywords[name]!r}. {advice}", name)
     is_stored = isinstance(source.source, StoredBaskets)
     if source.paths:
         with open_session() as other_session:

@@ -66,7 +66,8 @@ class SubgroupSearch:
         if self.space.max_length > 1 and (itemsets := self._mine_sample()):
             counts = self.count_subgroups(itemsets, covering)
             scores = (
-                float(self._score(itemset, *row)) for itemset, row in zip(itemsets, counts, strict=True)
+                float(self._compute_score(itemset, *row))
+                for itemset, row in zip(itemsets, counts, strict=True)
             )
             starts.append(max(zip(scores, itemsets, strict=True)))
         return max(self._improve_subgroup(*start) for start in starts)[1]
@@ -77,10 +78,10 @@ class SubgroupSearch:
             neighbors = []
             for parent in [*parents, subgroup] if len(subgroup) < self.space.max_length else parents:
                 counts, target_counts = self._count_extensions(parent)
-                scores = self._score(parent, counts, target_counts, added_length=1) - self._penalties
+                scores = self._compute_score(parent, counts, target_counts, added_length=1) - self._penalties
                 if parent:
                     # A parent's own conditions extend it to itself.
-                    own_score = self._score(parent, counts[parent[0]], target_counts[parent[0]])
+                    own_score = self._compute_score(parent, counts[parent[0]], target_counts[parent[0]])
                     neighbors.append((float(own_score), parent))
                     scores[list(parent)] = -math.inf
                 neighbors.append((float(scores.max()), tuple(sorted([*parent, int(scores.argmax())]))))
@@ -102,7 +103,9 @@ class SubgroupSearch:
             self._extension_counts[parent] = to_numpy(table["count"]), to_numpy(table["target_count"])
         return self._extension_counts[parent]
 
-    def _score(self, subgroup: Subgroup, counts: Any, target_counts: Any, added_length: int = 0) -> Any:
+    def _compute_score(
+        self, subgroup: Subgroup, counts: Any, target_counts: Any, added_length: int = 0
+    ) -> Any:
         """Return the evidence less the penalties, so that each condition must be significant to raise it."""
         length = len(subgroup) + added_length
         penalty = self._penalties[list(subgroup)].sum() + length * self._length_penalty

@@ -29,7 +29,7 @@ _MAX_EDGE_DIGITS = 15
 
 def parse_numbers(session: Session, name: str, column: pa.Array, options: InputOptions) -> pa.DoubleArray:
     """Return the column `name` as doubles, with null for a blank cell or NaN. Other text is an error."""
-    numbers, invalid_texts = _try_parse_numbers(session, name, column, options)
+    numbers, invalid_texts = try_parse_numbers(session, name, column, options)
     if len(invalid_texts):
         raise _build_number_error(name, invalid_texts[0].as_py(), options)
     return numbers
@@ -50,7 +50,7 @@ def resolve_bin_edges(
         tables = []
         for column_index, name in enumerate(bin_counts):
             values, row_counts = pc.value_counts(canonicalize_array(batch[name])).flatten()
-            numbers, invalid_texts = _try_parse_numbers(session, name, values, options)
+            numbers, invalid_texts = try_parse_numbers(session, name, values, options)
             number_counts[name] += pc.sum(row_counts.filter(numbers.is_valid()), min_count=0).as_py()
             if len(invalid_texts):
                 text_counts[name] += pc.sum(row_counts.filter(pc.is_in(values, invalid_texts))).as_py()
@@ -127,7 +127,7 @@ def _resolve_requests(reader: TableReader, options: InputOptions) -> dict[str, i
     return requests
 
 
-def _try_parse_numbers(
+def try_parse_numbers(
     session: Session, name: str, column: pa.Array, options: InputOptions
 ) -> tuple[pa.DoubleArray, pa.Array]:
     """Return the numbers in `column`, and its cells that are neither numbers nor blank."""
