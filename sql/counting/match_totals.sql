@@ -7,7 +7,7 @@
 SELECT itemset_id % {{ itemset_count }}::UINTEGER AS itemset_id,
        {{ 'sum(is_new_customer)' if has_customers else '0' }}::DOUBLE AS customer_count,
 {% for index in range(value_count) %}
-       fsum(value_{{ index }}) AS value_{{ index }},
+       sum(value_{{ index }}) AS value_{{ index }},
 {% endfor %}
 FROM matches
 GROUP BY 1

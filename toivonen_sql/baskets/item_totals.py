@@ -20,25 +20,28 @@ def count_item_baskets(baskets: BasketStore) -> pa.Table:
 
 def compute_item_values(session: Session, baskets: BasketStore) -> pa.Table:
     """Return segment, item, total_value, mean_value."""
-    totals = baskets.sum_partitions(_sum_values, "segment int, item int, total_value double", is_by_item=True)
-    return session.fetch_table(
-        "0_baskets/item_values", item_counts=count_item_baskets(baskets), value_totals=totals
+    totals = baskets.sum_partitions(
+        _sum_values, "segment int, item int, is_value boolean, total double", is_by_item=True
     )
+    return session.fetch_table("0_baskets/item_values", totals=totals)
 
 
 def _count_baskets(session: Session, baskets: LocalBasketStore) -> Iterator[pa.Table]:
-    batches = baskets.map_batches(
-        lambda batch: batch.drop_columns(ITEM_IDS).append_column(
-            ITEM_IDS, select_distinct_items(batch[ITEM_IDS])
-        )
-    )
-    yield count_occurrences(session, batches, ITEM_IDS, baskets.item_count)
+    yield count_occurrences(session, baskets.map_batches(_drop_repeats), ITEM_IDS, baskets.item_count)
 
 
 def _sum_values(session: Session, baskets: LocalBasketStore) -> Iterator[pa.Table]:
     def sum_batch(batch: pa.RecordBatch) -> pa.Table:
-        rows = unnest_baskets(batch, ITEM_IDS).append_column("value", batch[ITEM_VALUES].flatten())
-        segment = "segment" if "segment" in rows.schema.names else "0"
-        return session.fetch_table("0_baskets/value_totals", basket_items=rows, segment=segment)
+        return session.fetch_table(
+            "0_baskets/value_totals",
+            basket_items=unnest_baskets(batch, ITEM_IDS).append_column("value", batch[ITEM_VALUES].flatten()),
+            item_counts=count_occurrences(session, [_drop_repeats(batch)], ITEM_IDS, baskets.item_count),
+            has_segments="segment" in batch.schema.names,
+            item_bound=baskets.item_count + 1,
+        )
 
     return baskets.map_batches(sum_batch)
+
+
+def _drop_repeats(batch: pa.RecordBatch) -> pa.RecordBatch:
+    return batch.drop_columns(ITEM_IDS).append_column(ITEM_IDS, select_distinct_items(batch[ITEM_IDS]))

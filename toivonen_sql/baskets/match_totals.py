@@ -82,20 +82,20 @@ class MatchTotals:
         yield to_arrow_table(total_index=np.flatnonzero(totals), total=totals[totals != 0])
 
     def _sum_batch(self, session: Session, baskets: pa.RecordBatch) -> _BatchTotals:
-        customers, customer_ids = (None, None), np.zeros(len(baskets), np.int32)
+        customers: tuple[object, object] = (None, None)
+        customer_ids = np.zeros(len(baskets), np.int32)
         if self.has_customers:
             customers, customer_ids = _encode_customers(baskets[CUSTOMER])
         segments = to_numpy(get_segment_ids(baskets))
         order = segments.argsort(stable=True)
         # Within a segment, a customer's baskets are still consecutive.
-        basket_rows = np.empty(len(order), np.int32)
-        basket_rows[order] = np.arange(len(order))
         last_id, customer_ids = customer_ids[-1], customer_ids.take(order)
+        baskets = baskets.take(to_arrow(order)) if segments.any() else baskets
 
         lists = baskets[ITEM_IDS]
         item_ids = to_numpy(lists.flatten().fill_null(build_integer_scalar(len(self.trie.is_used))))
         used = np.flatnonzero(np.append(self.trie.is_used, False).take(item_ids))
-        basket_rows = basket_rows.take(get_list_indexes(to_numpy(lists.offsets)).take(used))
+        basket_rows = get_list_indexes(to_numpy(lists.offsets)).take(used)
         values = to_numpy(baskets[ITEM_VALUES].flatten()).take(used) if self.has_values else None
         matcher = BasketMatcher(self.trie, segments.take(order), basket_rows, item_ids.take(used), values)
 

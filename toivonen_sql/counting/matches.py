@@ -15,6 +15,8 @@ from toivonen_sql.utilities.numpy_arrays import (
     Vector,
     concatenate_ranges,
     mark_run_starts,
+    sort_pairs,
+    sort_with_indexes,
     split_by_cost,
     split_by_length,
     sum_preceding,
@@ -75,7 +77,7 @@ class Matches:
 
 
 class BasketMatcher:
-    """One batch of baskets, by ascending `segments`. The other arguments have one element per occurrence."""
+    """One batch of baskets, by ascending `segments`. The other arguments list its occurrences, by basket."""
 
     def __init__(
         self,
@@ -87,15 +89,18 @@ class BasketMatcher:
     ) -> None:
         self._trie, self._segments = trie, segments
         self._stride = -(-len(segments) // 64) * 64
+        if values is None:
+            item_ids, basket_rows = sort_pairs(item_ids, basket_rows)
+        else:
+            item_ids, order = sort_with_indexes(item_ids)
+            basket_rows, values = basket_rows.take(order), values.take(order)
         keys = item_ids.astype(np.int64) * self._stride + basket_rows
-        order = None if values is None else keys.argsort()
-        keys = np.sort(keys) if order is None else keys.take(order)
         # An item that a basket repeats is one occurrence, with the sum of its values.
-        starts = np.flatnonzero(mark_run_starts(keys))
-        self._keys = keys.take(starts)
-        self._values = None if values is None else np.add.reduceat(values.take(order), starts)
-        item_ids, basket_rows = np.divmod(self._keys, self._stride)
-        self._basket_rows = basket_rows.astype(np.int32)
+        if not (is_first := mark_run_starts(keys)).all():
+            starts = np.flatnonzero(is_first)
+            keys, item_ids, basket_rows = keys.take(starts), item_ids.take(starts), basket_rows.take(starts)
+            values = None if values is None else np.add.reduceat(values, starts)
+        self._keys, self._basket_rows, self._values = keys, basket_rows, values
 
         occurrences = np.flatnonzero(trie.bitmap_indexes.take(item_ids) >= 0)
         bits = trie.bitmap_indexes.take(item_ids.take(occurrences)) * self._stride + basket_rows.take(
