@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sysconfig
@@ -50,6 +51,12 @@ def test_every_parameter_and_command_is_documented():
     code_words = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", ALL_TEXT))))
     assert names - code_words == set()
     assert [name for name in main.commands if f"toivonen {name}" not in ALL_TEXT] == []
+
+
+def test_reference_is_current():
+    render_reference = runpy.run_path(ROOT / "docs" / "generate_reference.py")["render_reference"]
+    page = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    assert render_reference(page) == page, "The reference is outdated. Run: python docs/generate_reference.py"
 
 
 def test_links_have_targets():

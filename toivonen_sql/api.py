@@ -42,9 +42,9 @@ def mine(source: Any = None, **options: Unpack[MineKeywords]) -> Result:
 
         mine("sales/*.parquet", basket="order_id", item="product", min_support=0.001)
 
-    At least one of `min_support`, `min_count` and `top_k` is required. `seed`, `sample_fraction`,
-    `lowering` and `on_miss` control the sample, and never change the result. Every failure that a user
-    can cause raises a ToivonenError.
+    At least one of `min_support`, `min_count`, `min_customer_count` and `top_k` is required. `seed`,
+    `sample_fraction`, `lowering` and `on_miss` control the sample, and never change the result. Every
+    failure that a user can cause raises a ToivonenError.
     """
     constraints = build_options(ItemsetConstraints, options)
     sampling = build_options(SamplingOptions, options)

@@ -35,6 +35,7 @@ class Baskets(StoredBaskets):
 
     @property
     def basket_count(self) -> int:
+        """The number of baskets."""
         return sum(self._contents.table.statistics.segments["basket_count"].to_pylist())
 
     @property
@@ -122,10 +123,12 @@ class Baskets(StoredBaskets):
 
 @describe_parameters()
 def read_baskets(source: Any = None, **options: Unpack[ReadBasketsKeywords]) -> Baskets:
-    """Read a source once, for any number of calls. Print the result to see what the baskets look like.
+    """Read a source once, for any number of calls.
 
-    baskets = read_baskets("sales.csv", basket="order_id", item="sku", attributes=["store", "day"])
-    mine(baskets, min_support=0.001, where="day < '2026-07-01'", by="store")
+        baskets = read_baskets("sales.csv", basket="order_id", item="sku", attributes=["store", "day"])
+        mine(baskets, min_support=0.001, where="day < '2026-07-01'", by="store")
+
+    Print the result to see what the baskets look like.
     """
     with ExitStack() as storage:
         if isinstance(source, Baskets):

@@ -24,14 +24,21 @@ class ItemsetConstraints:
 
     min_support: float | None = field(default=None, doc="The minimum fraction of baskets with an itemset.")
     min_count: int | None = field(default=None, doc="The minimum number of baskets with an itemset.")
-    min_customer_count: int | None = field(default=None, doc="The minimum number of distinct customers.")
+    min_customer_count: int | None = field(
+        default=None, doc="The minimum number of distinct customers with an itemset. Requires `customer`."
+    )
     top_k: int | None = field(default=None, doc="Keep this many most frequent itemsets, and all ties.")
     min_length: int = field(default=1, doc="The minimum number of items in an itemset.")
     max_length: int | None = field(default=None, doc="The maximum number of items in an itemset.")
     include: tuple[Any, ...] = field(default=(), doc="Keep only itemsets with at least one of these items.")
     exclude: tuple[Any, ...] = field(default=(), doc="Keep only itemsets with none of these items.")
-    only: str | None = field(default=None, doc="Mine only the closed, maximal or generator itemsets.")
-    max_itemsets: int = field(default=MAX_ITEMSETS, doc="Raise an error instead of enumerating more.")
+    only: str | None = field(
+        default=None,
+        doc="Mine only the closed, maximal or generator itemsets, without enumerating all frequent ones.",
+    )
+    max_itemsets: int = field(
+        default=MAX_ITEMSETS, doc="Raise an error instead of enumerating more itemsets."
+    )
 
     def __post_init__(self) -> None:
         for name in ("include", "exclude"):

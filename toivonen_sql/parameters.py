@@ -45,7 +45,8 @@ _INHERITED_NAMES = frozenset(get_field_names(InputOptions, ResourceOptions))
 
 _SHARED_DESCRIPTIONS = frozendict(
     source="A path, glob, directory or list of paths; a DuckDB relation; an Arrow, pandas, Polars or Spark "
-    "table; an iterable of baskets; or the name of a table in `connection` or `database`.",
+    "table; an iterable of baskets; the result of read_baskets, or its saved file; or the name of a table in "
+    "`connection` or `database`.",
     query="A SELECT statement to read instead of a source.",
     connection="The DuckDB connection that has the source table, or on which `query` runs.",
     database="The DuckDB file that has the source table, or in which `query` runs.",

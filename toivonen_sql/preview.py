@@ -42,18 +42,22 @@ _ESTIMATE_METADATA = {"estimate": "From a sample, and not exact."}
 class Preview:
     """Estimates from a sample. For the exact result, call `mine`."""
 
-    # min_support, and the estimated number of itemsets that reach it.
-    supports: Table
-    # With `min_support`: items, length, the estimated support, and its 95% interval from low to high.
-    itemsets: Table | None
-    sample_baskets: int
-    estimated_baskets: int
-    labels: Mapping[Any, str] = field(default_factory=dict)
-    # Under `by`, `supports` assumes this count, without which small segments would exceed `max_itemsets`.
-    min_count: int | None = None
+    supports: Table = field(doc="min_support, and the estimated number of itemsets that reach it.")
+    itemsets: Table | None = field(
+        doc="With `min_support`: items, length, the estimated support, and its 95% interval from low to high."
+    )
+    sample_baskets: int = field(doc="The number of baskets in the sample.")
+    estimated_baskets: int = field(doc="The estimated number of baskets in the source.")
+    labels: Mapping[Any, str] = field(default_factory=dict, doc="The label of each item.")
+    min_count: int | None = field(
+        default=None,
+        doc="Under `by`, `supports` assumes this count, without which small segments would exceed "
+        "`max_itemsets`.",
+    )
 
     @property
     def summary(self) -> str:
+        """The size of the sample, and any assumed `min_count`."""
         assumption = (
             f"It assumes min_count={self.min_count}, which small segments need. " if self.min_count else ""
         )

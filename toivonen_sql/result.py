@@ -50,11 +50,13 @@ _SEGMENT_DESCRIPTION = "If the result was mined with `by`: a value for each of t
 class Result:
     """The frequent itemsets of a set of baskets, and the evidence that none is missing.
 
-    A method that takes a `source` reads it with the options of the mined source. Their defaults are
-    shown as `...`. Pass an option to change it, or None to unset it: `where=None` drops the condition.
+    A method that takes a `source` reads it with the options of the mined source. Its signature shows
+    their defaults as `...`. Pass an option to change it, or None to unset it: `where=None` drops the
+    condition.
 
     Attributes:
-        itemsets: An Arrow table of any `by` columns, items, length, count and support.
+        itemsets: An Arrow table of any `by` columns, items, length, count and support, by
+            descending count, then length, then items.
     """
 
     def __init__(self, data: ResultData, inputs: InputFiles | None = None) -> None:

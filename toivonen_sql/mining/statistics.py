@@ -8,38 +8,45 @@ from toivonen_sql.errors import format_count
 
 @dataclass(kw_only=True)
 class Report:
-    """Under `by`, basket counts are summed over the segments, and thresholds are the lowest of any."""
+    """The statistics of a mining run.
 
-    baskets: int
-    items: int
-    rows_without_id: int
-    rows_without_item: int
-    # The baskets that `max_basket_length` left out. `baskets` does not count them.
-    long_baskets: int = 0
-    # What was inferred about the source and skipped in it, as a sentence.
-    inference: str | None = field(default=None, compare=False)
-    min_count: int = 1
-    seed: int = 0
-    # Step 1: the size of the last sample, the number of samples, and whether the last had every basket.
-    sample_baskets: int = 0
-    rounds: int = 0
-    is_own_sample: bool = False
-    # Step 2: the lowered threshold, and the number of itemsets that reached it.
-    sample_min_count: int = 0
-    sample_itemsets: int = 0
-    # Step 3: the size of their negative border.
-    border_sets: int | None = None
-    # Step 4: the number of passes over all the baskets, and of border itemsets that were frequent.
-    verify_passes: int = 0
-    misses: int = 0
-    # Only if no itemset was found: the count and the support of a most frequent item. Under `min_length`
-    # or `only`, upper bounds on those of any itemset. 0 if no threshold would find one.
-    suggested_count: int | None = None
-    suggested_support: float | None = None
-    # Whether the itemsets were mined from other data, and only counted in this.
-    is_score: bool = False
-    # The duration of each step.
-    seconds: Mapping[str, float] = field(default_factory=dict, compare=False, repr=False)
+    Under `by`, basket counts are summed over the segments, and thresholds are the lowest of any.
+    """
+
+    baskets: int = field(doc="The number of baskets.")
+    items: int = field(doc="The number of distinct items.")
+    rows_without_id: int = field(doc="The number of rows without a basket id.")
+    rows_without_item: int = field(doc="The number of rows without an item.")
+    long_baskets: int = field(
+        default=0, doc="The baskets that `max_basket_length` left out. `baskets` does not count them."
+    )
+    inference: str | None = field(
+        default=None,
+        compare=False,
+        doc="What was inferred about the source and skipped in it, as a sentence.",
+    )
+    min_count: int = field(default=1, doc="The support threshold, as a number of baskets.")
+    seed: int = field(default=0, doc="The seed of the sample.")
+    sample_baskets: int = field(default=0, doc="Step 1: the size of the last sample.")
+    rounds: int = field(default=0, doc="Step 1: the number of samples.")
+    is_own_sample: bool = field(default=False, doc="Step 1: whether the last sample had every basket.")
+    sample_min_count: int = field(default=0, doc="Step 2: the lowered threshold.")
+    sample_itemsets: int = field(default=0, doc="Step 2: the number of itemsets that reached it.")
+    border_sets: int | None = field(default=None, doc="Step 3: the size of their negative border.")
+    verify_passes: int = field(default=0, doc="Step 4: the number of passes over all the baskets.")
+    misses: int = field(default=0, doc="Step 4: the number of border itemsets that were frequent.")
+    suggested_count: int | None = field(
+        default=None,
+        doc="Only if no itemset was found: the count of a most frequent item. Under `min_length` or `only`, "
+        "an upper bound on that of any itemset. 0 if no threshold would find one.",
+    )
+    suggested_support: float | None = field(default=None, doc="`suggested_count` as a support.")
+    is_score: bool = field(
+        default=False, doc="Whether the itemsets were mined from other data, and only counted in this."
+    )
+    seconds: Mapping[str, float] = field(
+        default_factory=dict, compare=False, repr=False, doc="The duration of each step."
+    )
 
     @property
     def proof(self) -> str:

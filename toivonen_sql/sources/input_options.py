@@ -47,10 +47,23 @@ class InputOptions:
     bins: Bins | None = field(default=None, doc="Cut numbers into ranges: their number, or edges by column.")
     where: str | None = field(default=None, doc="A SQL condition on the rows, before baskets are formed.")
     label: str | tuple[str, ...] | None = field(default=None, doc="The column or columns with item names.")
-    value: tuple[str, ...] = field(default=(), doc="A numeric column such as revenue; several multiply.")
-    by: tuple[str, ...] = field(default=(), doc="Mine each combination of these columns separately.")
-    attributes: tuple[str, ...] = field(default=(), doc="Columns with one value for each basket.")
-    customer: str | None = field(default=None, doc="The column that says whose basket it is.")
+    value: tuple[str, ...] = field(
+        default=(),
+        doc="A numeric column of the long layout, such as revenue, or several to multiply. A missing value "
+        "adds nothing.",
+    )
+    by: tuple[str, ...] = field(
+        default=(),
+        doc="Mine each combination of these columns separately, against its own number of baskets.",
+    )
+    attributes: tuple[str, ...] = field(
+        default=(), doc="Columns with one value for each basket, for `where` and `by` in later calls."
+    )
+    customer: str | None = field(
+        default=None,
+        doc="The column that identifies a basket's customer. A basket without one counts as its own "
+        "customer, and a basket with two is an error.",
+    )
     max_basket_length: int | None = field(default=None, doc="Leave out baskets with more distinct items.")
     levels: tuple[str, ...] = field(default=(), doc="The columns of the hierarchy to use, lowest first.")
     ignore_case: bool = field(default=False, doc="Treat items that differ only in case as one.")

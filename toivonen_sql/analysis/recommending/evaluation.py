@@ -3,7 +3,7 @@
 import operator
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 lazy import pyarrow as pa
@@ -26,17 +26,18 @@ type HitCounts = Counter[int | None]
 class Evaluation:
     """How often the recommendations for a basket contain the product that was hidden from it."""
 
-    # The number of recommendations for each basket.
-    n: int
-    # The number of baskets with two or more products. Each rate is a fraction of these.
-    basket_count: int
-    hit_rate: float
-    # The mean of 1 / rank of the hit, where a basket without one counts as 0.
-    mean_reciprocal_rank: float
-    # The fraction of baskets that get at least one recommendation.
-    coverage: float
-    # The hit rate of the n most frequent items that each basket lacks.
-    baseline_hit_rate: float
+    n: int = field(doc="The number of recommendations for each basket.")
+    basket_count: int = field(
+        doc="The number of baskets with two or more products. Each rate is a fraction of these."
+    )
+    hit_rate: float = field(
+        doc="The fraction of baskets whose recommendations contain the hidden product or its ancestor."
+    )
+    mean_reciprocal_rank: float = field(
+        doc="The mean of 1 / rank of the hit, where a basket without one counts as 0."
+    )
+    coverage: float = field(doc="The fraction of baskets that get at least one recommendation.")
+    baseline_hit_rate: float = field(doc="The hit rate of the n most frequent items that each basket lacks.")
 
     def __repr__(self) -> str:
         return (

@@ -1,7 +1,7 @@
 """Checks whether mining a source again would give a result's itemsets and rules, without mining."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 lazy import numpy as np
@@ -29,19 +29,29 @@ from toivonen_sql.utilities.numpy_arrays import to_arrow, to_numpy
 class Verification:
     """The differences between a result and a source. Each table starts with the `by` columns."""
 
-    baskets: int
-    saved_baskets: int
-    # items, saved_count, count, is_frequent: the itemsets whose count differs or is below the threshold.
-    # They include the subsets that the result does not list, but that its rules are computed from.
-    changed: Table
-    # items, count: itemsets that the result lacks. Their supersets are not searched.
-    missed: Table
-    # saved_baskets, baskets: the segments whose size, and therefore whose itemsets' supports, changed.
-    resized: Table
-    # items, saved_value, value: the items whose total value differs. None if values were not compared.
-    revalued: Table | None = None
-    # items: the itemsets whose customers or matched values differ. None if neither was compared.
-    rematched: Table | None = None
+    baskets: int = field(doc="The number of baskets in the source.")
+    saved_baskets: int = field(doc="The number of baskets that were mined.")
+    changed: Table = field(
+        doc="items, saved_count, count, is_frequent: the itemsets whose count differs or is below the "
+        "threshold. They include the subsets that the result does not list, but that its rules are "
+        "computed from."
+    )
+    missed: Table = field(
+        doc="items, count: itemsets that the result lacks. Their supersets are not searched."
+    )
+    resized: Table = field(
+        doc="saved_baskets, baskets: the segments whose size, and therefore whose itemsets' supports, "
+        "changed."
+    )
+    revalued: Table | None = field(
+        default=None,
+        doc="items, saved_value, value: the items whose total value differs. None if values were not "
+        "compared.",
+    )
+    rematched: Table | None = field(
+        default=None,
+        doc="items: the itemsets whose customers or matched values differ. None if neither was compared.",
+    )
 
     @property
     def exact(self) -> bool:
