@@ -247,12 +247,12 @@ def test_storage_survives_failures_and_is_then_freed(monkeypatch, tmp_path, rele
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     baskets = read_baskets(SALES, **LONG)
 
-    def interrupt(sql):
+    def raise_interrupt(sql):
         if "baskets" in sql and "ATTACH" not in sql:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        mine(baskets, min_count=1, trace=interrupt)
+        mine(baskets, min_count=1, trace=raise_interrupt)
     with pytest.raises(OptionError, match="price"):
         mine(baskets, min_count=1, where="price > 1")
     assert len(mine(baskets, min_count=3)) == 3

@@ -20,7 +20,7 @@ bitmaps AS (
 ),
 itemsets AS MATERIALIZED (
     SELECT bitmap, bitmaps.length::INTEGER AS length, signature, count, min(generator_id) AS itemset_id,
-           max(items[1]) AS rarest_rank, bool_or(bitmaps.length = generator.length) AS is_generator
+           max(items[1]) AS least_frequent_rank, bool_or(bitmaps.length = generator.length) AS is_generator
     FROM bitmaps JOIN {{ generators }} AS generator ON itemset_index = generator_id
     GROUP BY ALL
 ),
@@ -40,7 +40,7 @@ rank_lists AS (
 possible_subsets AS (
     SELECT subset.itemset_id AS subset_id, superset.itemset_id AS superset_id
     FROM members AS superset JOIN itemsets AS subset
-        ON subset.rarest_rank = superset.rank
+        ON subset.least_frequent_rank = superset.rank
         AND if($is_maximal, 0, subset.count) = if($is_maximal, 0, superset.count)
     WHERE subset.signature & ~superset.signature = 0 AND subset.length < superset.length
 ),

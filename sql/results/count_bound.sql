@@ -1,5 +1,6 @@
 -- An upper bound on the count of a requested itemset, in the segment where the bound is highest.
--- An itemset is in no more baskets than its rarest item, which is at best the $min_length-th most frequent.
+-- An itemset is in no more baskets than its least frequent item, which is at best the
+-- $min_length-th most frequent.
 -- Input:  item_counts(segment, items, count): `items` is a list of one item id, `count` at least its count
 --         segments(segment, basket_count), $min_length, $included_items, $excluded_items
 --         $by_support: whether to compare the segments by support instead of count

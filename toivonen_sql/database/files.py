@@ -1,7 +1,9 @@
-"""Recognizes a DuckDB file."""
+"""Recognizes a DuckDB file, and checks the format version of a saved one."""
 
 from contextlib import suppress
 from pathlib import Path
+
+from toivonen_sql.errors import InputError
 
 
 def is_database(path: Path) -> bool:
@@ -10,3 +12,11 @@ def is_database(path: Path) -> bool:
             with path.open("rb") as file:
                 return file.read(12)[8:] == b"DUCK"
     return False
+
+
+def validate_format_version(path: Path, version: int, max_version: int) -> None:
+    if version > max_version:
+        raise InputError(
+            f"{path} has format {version}, and this release reads formats up to {max_version}. "
+            "Upgrade toivonen-sql."
+        )

@@ -10,7 +10,7 @@ lazy import pyarrow as pa
 
 from toivonen_sql.baskets.item_dictionary import ItemDictionary
 from toivonen_sql.database.failures import reraise_system_failure
-from toivonen_sql.database.files import is_database
+from toivonen_sql.database.files import is_database, validate_format_version
 from toivonen_sql.database.session import Session, open_session
 from toivonen_sql.database.templates import render_sql
 from toivonen_sql.errors import InputError, OutputError, summarize_error
@@ -84,11 +84,7 @@ def load_result(path: PathLike, resources: ResourceOptions) -> ResultData:
             if not is_database(file) or "toivonen" not in _attach_database(session, file):
                 raise InputError(f"{file} is not a saved result. Create one with `save`.", "save")
             [metadata] = session.export_table("saved.toivonen").to_pylist()
-            if metadata["format"] > FORMAT_VERSION:
-                raise InputError(
-                    f"{file} has format {metadata['format']}, and this release reads formats up to "
-                    f"{FORMAT_VERSION}. Upgrade toivonen-sql."
-                )
+            validate_format_version(file, metadata["format"], FORMAT_VERSION)
             if not _is_unmodified(session, metadata):
                 raise InputError(f"{file} was modified after it was saved. Mine and save the result again.")
             return _read_result(session, metadata)

@@ -15,7 +15,7 @@ from toivonen_sql.baskets.dataset import BasketTable, ReadRequest, create_local_
 from toivonen_sql.baskets.hierarchy import ProductTable
 from toivonen_sql.baskets.selection import select_basket_rows
 from toivonen_sql.database.failures import reraise_system_failure
-from toivonen_sql.database.files import is_database
+from toivonen_sql.database.files import is_database, validate_format_version
 from toivonen_sql.database.session import Session
 from toivonen_sql.errors import InputError, summarize_error
 from toivonen_sql.options import build_options
@@ -59,11 +59,7 @@ def open_saved_baskets(session: Session, source: object) -> SavedBaskets | None:
         if not _attach_saved_baskets(session, path):
             return None
         [header] = session.export_table("saved_baskets.toivonen_baskets").to_pylist()
-        if header["format"] > BASKETS_FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format {header['format']}, and this release reads formats up to "
-                f"{BASKETS_FORMAT_VERSION}. Upgrade toivonen-sql."
-            )
+        validate_format_version(path, header["format"], BASKETS_FORMAT_VERSION)
         item_field, *basket_fields = pa.ipc.read_schema(pa.py_buffer(header["arrow_types"]))
         items = session.export_table("saved_baskets.items")
         if not combine_chunks(items["item_id"]).equals(pa.arange(0, len(items)).cast(pa.int32())):
