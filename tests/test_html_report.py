@@ -4,6 +4,7 @@ import csv
 import itertools
 import re
 import shutil
+import time
 from functools import cache
 
 import pyarrow as pa
@@ -11,9 +12,11 @@ import pytest
 from click.testing import CliRunner
 from oracle import GROCERY
 
-from toivonen_sql import OptionError, mine
+from toivonen_sql import OptionError, mine, read_baskets
+from toivonen_sql.analysis.association_rules.options import RuleOptions
 from toivonen_sql.cli import main
 from toivonen_sql.export.html_report import report_data
+from toivonen_sql.export.html_report.charts import build_page_charts
 
 GROCERY_OPTIONS = {"basket": "order_id", "item": "product"}
 DEVICE_WIDTHS = {"desktop": 1280, "phone": 390}
@@ -39,7 +42,7 @@ def get_page(browser):
 
     @cache
     def get_page(device):
-        size = {"width": DEVICE_WIDTHS[device], "height": 844}
+        size = {"width": DEVICE_WIDTHS[device], "height": 720 if device == "phone" else 844}
         is_phone = device == "phone"
         page = browser.new_page(offline=True, viewport=size, has_touch=is_phone, is_mobile=is_phone)
         page.set_default_navigation_timeout(120_000)
@@ -113,9 +116,10 @@ def select_segment(page, name):
     page.select_option("#segment", page.locator("#segment option", has_text=name).get_attribute("value"))
 
 
-def download_rules(page):
+def download_rules(page, expected_name="rules.csv"):
     with page.expect_download() as download:
         page.click("#download")
+    assert download.value.suggested_filename == expected_name
     with download.value.path().open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
 
@@ -128,6 +132,35 @@ def move_pointer_to(page, locator, *, click=False):
     if click:
         page.mouse.down()
         page.mouse.up()
+
+
+def tap_at(page, locator, screen_y):
+    """Scroll the center of `locator` to `screen_y`, and tap it."""
+    x, y = locator.evaluate(
+        """(element, screenY) => {
+            const getCenter = ({x, y, width, height} = element.getBoundingClientRect()) =>
+                [x + width / 2, y + height / 2];
+            scrollBy(0, getCenter()[1] - screenY);
+            return new Promise(resolve => requestAnimationFrame(() => resolve(getCenter())));
+        }""",
+        screen_y,
+    )
+    page.touchscreen.tap(x, y)
+
+
+def swipe_up(devtools, rectangle):
+    """The timestamps describe a slow swipe, after which the page has no momentum."""
+    x, y = rectangle["x"] + rectangle["width"] / 2, rectangle["y"] + rectangle["height"] / 2
+    events = [("touchStart", y), ("touchMove", y - 50), ("touchMove", y - 120), ("touchEnd", None)]
+    for index, (event_type, event_y) in enumerate(events):
+        points = [{"x": x, "y": event_y}] if event_y else []
+        event = {"type": event_type, "touchPoints": points, "timestamp": time.time() + (index - 3) / 5}
+        devtools.send("Input.dispatchTouchEvent", event)
+
+
+def is_in_viewport(page, selector):
+    [rectangle] = page.locator(selector).evaluate_all(GET_RECTANGLES)
+    return 0 <= rectangle["top"] < rectangle["bottom"] <= page.viewport_size["height"] + 1
 
 
 def test_view_is_restored_by_back_reload_and_link(open_report, stores):
@@ -155,6 +188,18 @@ def test_view_is_restored_by_back_reload_and_link(open_report, stores):
     page.goto(url.partition("#")[0] + "#segment=unknown&sort=unknown&rule=-1&side=unknown")
     page.wait_for_function("() => document.querySelector('#segment').value === '0'")
     assert get_view(page)[1:] == initial_view[1:]
+    assert "no segment “unknown”. It shows “" in page.inner_text("#unknown-segment")
+    select_segment(page, "Campus")
+    assert not page.is_visible("#unknown-segment")
+
+
+def test_download_has_top_rules_and_name_of_segment(open_report, stores):
+    page = open_report(stores)
+    select_segment(page, "Campus")
+    page.get_by_role("button", name="Baskets").click()
+    all_rows = download_rules(page, "rules-Campus.csv")
+    page.fill("#top", "3")
+    assert download_rules(page, "rules-Campus-top-3.csv") == all_rows[:3] != all_rows
 
 
 def test_segments_with_few_rules_leave_the_limit_to_others(open_report, stores, monkeypatch):
@@ -243,23 +288,29 @@ def test_numbers_are_rounded_as_printed_and_pass_their_own_filter(open_report, c
     assert page.inner_text("#match-count") == "1 of 1 rule"
     page.fill("[name=lift]", "37.19")
     assert page.inner_text("#match-count") == "0 of 1 rule"
+    page.click("#clear")
+    for key, text, expected_count, is_valid in [
+        *[("lift", "37,1", 1, True), ("lift", "37,2", 0, True), ("lift", "1,000.00", 0, True)],
+        *[("support", "2,1%", 0, True), ("count", "1,000", 0, True)],
+        *[("count", "8,2", 1, False), ("lift", "high", 1, False)],
+    ]:
+        page.locator(f"[name={key}]").press_sequentially(text)
+        assert page.inner_text("#match-count") == f"{expected_count} of 1 rule"
+        assert page.is_hidden("#invalid-filters") == is_valid
+        page.fill(f"[name={key}]", "")
 
 
 def test_phone_scrolls_over_charts_and_keeps_header_and_explanation_visible(open_report, long_names):
     page = open_report(long_names, "phone")
     devtools = page.context.new_cdp_session(page)
     assert page.evaluate("document.documentElement.scrollWidth") == 390
-    for chart in page.locator(".chart").all():
-        start = chart.evaluate("chart => { chart.scrollIntoView({block: 'center'}); return scrollY }")
-        for event_type, y in [
-            ("touchStart", 500),
-            ("touchMove", 450),
-            ("touchMove", 350),
-            ("touchCancel", None),
-        ]:
-            points = [{"x": 180, "y": y}] if y else []
-            devtools.send("Input.dispatchTouchEvent", {"type": event_type, "touchPoints": points})
+    url = page.url
+    for selector in ["#chart-items .point", "#chart-rules .point", "#chart-network .node-rect"]:
+        point = page.locator(selector).last
+        start = point.evaluate("point => { point.scrollIntoView({block: 'center'}); return scrollY }")
+        swipe_up(devtools, *point.evaluate_all(GET_RECTANGLES))
         page.wait_for_function("start => scrollY > start + 50", arg=start)
+        assert page.url == url
 
     page.locator("tr[data-rule]").last.tap()
     header, row, explanation = page.locator("thead, [aria-current], #explanation").evaluate_all(
@@ -272,11 +323,78 @@ def test_phone_scrolls_over_charts_and_keeps_header_and_explanation_visible(open
         <= row["top"]
         < explanation["top"]
         < explanation["bottom"]
-        <= 845
+        <= 721
     )
 
-    page.locator("#chart-items .point").first.tap(force=True)
+    tap_at(page, page.locator("#chart-items .point").first, 200)
     page.wait_for_selector("#match-count:has-text('2 of 24 rules')")
+    assert page.locator("#match-count").evaluate("line => line.scrollHeight <= line.clientHeight")
+    page.locator("tbody").scroll_into_view_if_needed()
+    toolbar, count_line = page.locator("#toolbar, #match-count").evaluate_all(GET_RECTANGLES)
+    assert toolbar["top"] <= count_line["top"] < count_line["bottom"] <= toolbar["bottom"]
+
+
+def test_tap_selects_the_tapped_bar_anywhere_on_the_screen(open_report, groceries):
+    page = open_report(groceries, "phone")
+    names = get_chart_keys(page, "items")
+    for index, screen_y in [(1, 150), (4, 650), (7, 250)]:
+        tap_at(page, page.locator("#chart-items .point").nth(index), screen_y)
+        page.wait_for_url(re.compile("#item="), timeout=20_000)
+        assert page.input_value("[name=item]") == names[index]
+        page.click("#clear")
+
+
+def test_tap_selects_the_tapped_dot_or_node(open_report):
+    # The two dots of highest lift are far from all others.
+    page = open_report(
+        mine([["p", "q"]] * 3 + [["q"]] * 3 + [["r", "s"], *[["r"], ["s"]] * 4], min_count=1), "phone"
+    )
+    keys = get_chart_keys(page, "rules")
+    for index, screen_y in [(-1, 200), (-2, 600)]:
+        tap_at(page, page.locator("#chart-rules .point").nth(len(keys) + index), screen_y)
+        page.wait_for_url(re.compile(f"#rule={keys[index]}$"), timeout=20_000)
+        assert page.get_attribute("[aria-current]", "data-rule") == str(keys[index])
+        assert is_in_viewport(page, "#explanation")
+    tap_at(page, page.locator("#chart-network .node-label", has_text="q").first, 200)
+    page.wait_for_url(re.compile("#item=q$"), timeout=20_000)
+
+
+def test_link_scrolls_to_its_rule(open_report, groceries):
+    page = open_report(groceries, "phone")
+    url = page.url
+    page.goto("about:blank")
+    for rule in ["35", "2"]:
+        page.goto(f"{url}#rule={rule}")
+        page.wait_for_selector(f"[data-rule='{rule}']:focus")
+        assert is_in_viewport(page, "#explanation")
+
+
+def test_bar_without_rules_is_not_clickable(open_report):
+    page = open_report(mine([["p", "q"]] + [["r"]] * 2, min_count=1))
+    bars = page.locator("#chart-items .point")
+    for index, expected_cursor, expected_item in [(0, "default", ""), (1, "pointer", "p")]:
+        move_pointer_to(page, bars.nth(index))
+        page.wait_for_function(
+            "cursor => getComputedStyle(document.querySelector('#chart-items .nsewdrag')).cursor === cursor",
+            arg=expected_cursor,
+        )
+        assert ("No rules" in page.text_content(".hovertext")) == (not expected_item)
+        move_pointer_to(page, bars.nth(index), click=True)
+        assert page.input_value("[name=item]") == expected_item
+
+
+def test_labels_keep_whole_words_and_stay_distinct():
+    stem = "Organic fair trade whole bean espresso roast coffee "
+    whole_names = [stem + "250 g", stem + "500 g", "Waschmaschinenreiniger 1 l"]
+    whole_names += [f"{stem}{size} {stem}bag" for size in ("small", "large")]
+    result = mine([[name, "x" * 200 + "end"] for name in whole_names], min_count=1)
+    data = report_data.collect_report_data(
+        result._data, RuleOptions(), report_data.list_segments(result._data)
+    )
+    charts = build_page_charts(data.segments[0], data.item_names)
+    for labels in [charts["items"]["data"][0]["text"], charts["network"]["data"][0]["node"]["label"]]:
+        assert {label.replace("<br>", " ") for label in labels} > set(whole_names)
+        assert "x" * 39 + "…" + "x" * 36 + "end" in {label.replace("<br>", "") for label in labels}
 
 
 @pytest.mark.parametrize(
@@ -295,6 +413,15 @@ def test_report_without_rules_names_the_option_to_change(tmp_path, mining_option
     result.to_html(path := tmp_path / "report.html", **rule_options)
     [notice] = re.findall(r"No rules\.(.*?)</p>", path.read_text(encoding="utf-8"), re.DOTALL)
     assert expected in " ".join(re.sub("<.*?>", "", notice).split())
+
+
+def test_product_table_is_not_named_as_a_source(write_file, tmp_path):
+    source = write_file("sales.csv", "order,product\n1,tea\n1,jam\n")
+    options = {"basket": "order", "item": "product"}
+    options["hierarchy"] = write_file("products.csv", "product,aisle\ntea,drinks\njam,spreads\n")
+    for result in [mine(source, **options, min_count=1), mine(read_baskets(source, **options), min_count=1)]:
+        result.to_html(path := tmp_path / "report.html", replace=True)
+        assert "<h1>What goes together in sales.csv</h1>" in path.read_text(encoding="utf-8")
 
 
 def test_segment_without_rules_draws_no_chart_and_no_axis_exceeds_100_percent(open_report):
@@ -389,8 +516,14 @@ def test_keys_and_buttons_move_through_the_table(open_report, groceries):
     for key, expected_index in [("ArrowDown", 19), ("ArrowDown", 20), ("ArrowRight", 40), ("ArrowUp", 39)]:
         page.keyboard.press(key)
         assert page.get_attribute("tr[aria-current]:focus", "data-rule") == str(expected_index)
-    page.click("#next")
+    page.press("#next", "Enter")
     assert page.inner_text("#status").startswith("41\N{EN DASH}60 of")
+    for _ in range(len(groceries.rules()) // 20):
+        page.keyboard.press("Enter")
+    assert page.locator("#next:focus").is_disabled()
+    page.get_by_role("button", name="Baskets").press("Enter")
+    page.keyboard.press("Enter")
+    assert page.get_attribute("th[data-key=count]:focus-within", "aria-sort") == "ascending"
 
 
 def test_value_and_customer_columns_are_shown_and_sortable(open_report):
@@ -401,6 +534,7 @@ def test_value_and_customer_columns_are_shown_and_sortable(open_report):
     page.get_by_role("button", name="Incremental value").click()
     assert get_column(page, "matched_value") == ["3,000.00", "6.00"]
     assert get_column(page, "incremental_value") == ["1,000.00", "2.00"]
+    assert "total price of “q” is 3,000.00, which is 1,000.00 more than" in page.inner_text("#explanation")
 
 
 def test_names_stay_text_in_page_and_csv(open_report):

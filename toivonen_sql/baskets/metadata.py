@@ -27,6 +27,8 @@ class DatasetMetadata:
     input_options: InputOptions
     # The files that were read, which an output must not replace.
     input_files: tuple[Path, ...] = ()
+    # Those of `input_files` that have the product table, and no baskets.
+    product_files: tuple[Path, ...] = ()
     # What was inferred about the source, as a sentence.
     inference: str | None = None
     rows_without_id: int

@@ -91,6 +91,7 @@ def mine_dataset(
         ),
         statistics=statistics,
         input_files=metadata.input_files,
+        product_files=metadata.product_files,
         resources=session.resources,
     )
 

@@ -56,6 +56,8 @@ class ResultData(ItemDecoder):
     statistics: Report
     # The files that were read, which an output must not replace.
     input_files: tuple[Path, ...] = ()
+    # Those of `input_files` that have the product table, and no baskets.
+    product_files: tuple[Path, ...] = ()
     # Applies to all later work on this result.
     resources: ResourceOptions = field(default_factory=ResourceOptions)
 

@@ -130,8 +130,9 @@ def _read_source(
             table = replace(table, input_options=replace(resolved, customer=resolved.attributes[0]))
         if inference := describe_inference(source_options, table.input_options):
             logging.getLogger("toivonen_sql").info(inference)
-        input_files = (*input_files, *products.input_files)
-        dataset = _build_dataset(session, table, products, inference=inference, input_files=input_files)
+        product_files = tuple(path for path in products.input_files if path not in input_files)
+        files = {"input_files": (*input_files, *product_files), "product_files": product_files}
+        dataset = _build_dataset(session, table, products, inference=inference, **files)
         report_skipped_rows(dataset.metadata)
     return dataset
 
@@ -147,7 +148,8 @@ def _select_stored_baskets(
     contents = get_contents(source.source) if isinstance(source.source, StoredBaskets) else None
     saved = None if contents else open_saved_baskets(session, source.source)
     if contents:
-        notes = {name: getattr(contents.metadata, name) for name in (*READING_NOTES, "input_files")}
+        note_names = (*READING_NOTES, "input_files", "product_files")
+        notes = {name: getattr(contents.metadata, name) for name in note_names}
         stored, own_products = contents.table, contents.products
     elif saved:
         notes, own_products = saved.reading_notes | {"input_files": (saved.path,)}, saved.products

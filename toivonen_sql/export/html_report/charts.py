@@ -7,6 +7,7 @@ Plotly interprets text as markup, so every name is escaped.
 
 import html
 import textwrap
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
@@ -27,10 +28,12 @@ from toivonen_sql.options import to_tuple
 
 MAX_BARS = 15
 MAX_NETWORK_RULES = 10
-# In characters, chosen for a 390 px screen.
-_BAR_LABEL_WIDTH, _NODE_LABEL_WIDTH, _HOVER_WIDTH = 40, 15, 26
+# In characters. The widths of the page fit a 390 px screen, and it makes a chart taller for more lines.
+_PAGE_BAR_WIDTH, _PAGE_NODE_WIDTH, _FIGURE_NODE_WIDTH, _HOVER_WIDTH = 40, 15, 40, 26
+_MAX_LABEL_LENGTH, _MAX_WORD_LENGTH = 80, 26
 
 _TEXT_COLOR, _GRID_COLOR, _BAR_COLOR, _RULE_COLOR = "#1f2933", "#e8ecf0", "#b9d5ea", "#7a1f3d"
+_NO_RULES_BAR_COLOR = "#e2e4e7"
 _NODE_COLORS = {"antecedent": "#2f6f9f", "consequent": "#d9822b"}
 _LINK_COLORS = {"antecedent": "#2f6f9f26", "consequent": "#d9822b30"}
 _LIFT_COLORS = [[0, "#b9cfe0"], [0.35, "#f2c14e"], [0.7, "#e4572e"], [1, _RULE_COLOR]]
@@ -55,10 +58,11 @@ def build_figures(data: ResultData, options: RuleOptions, segment_keys: Any) -> 
     report = collect_report_data(data, options, dict(matches[:1]))
     [segment] = report.segments
     rules = _get_plottable_rules(segment)
+    bar_items = list(segment.item_counts)[:MAX_BARS]
     charts = {
-        "items": _build_bar_chart(segment, list(segment.item_counts)[:MAX_BARS], report.item_names),
+        "items": _build_bar_chart(segment, bar_items, report.item_names, _MAX_LABEL_LENGTH),
         "rules": _build_scatter_chart(rules, report.item_names),
-        "network": _build_network_chart(_select_network_rules(rules), report.item_names),
+        "network": _build_network_chart(_select_network_rules(rules), report.item_names, _FIGURE_NODE_WIDTH),
     }
     return {name: plotly.Figure(chart) for name, chart in charts.items()}
 
@@ -70,10 +74,10 @@ def build_page_charts(segment: ReportSegment, names: ItemNames) -> dict[str, Cha
     required_items.update(islice(segment.item_counts, MAX_BARS))
     return {
         "items": _build_bar_chart(
-            segment, list(filter(required_items.__contains__, segment.item_counts)), names
+            segment, list(filter(required_items.__contains__, segment.item_counts)), names, _PAGE_BAR_WIDTH
         ),
         "rules": _build_scatter_chart(rules, names),
-        "network": _build_network_chart(rules, names),
+        "network": _build_network_chart(rules, names, _PAGE_NODE_WIDTH),
     }
 
 
@@ -90,7 +94,8 @@ def _select_network_rules(rules: Rules) -> Rules:
     return {index: rules[index] for index in islice(indexes.values(), MAX_NETWORK_RULES)}
 
 
-def _build_bar_chart(segment: ReportSegment, items: list[int], names: ItemNames) -> Chart:
+def _build_bar_chart(segment: ReportSegment, items: list[int], names: ItemNames, label_width: int) -> Chart:
+    labels, rule_items = _build_labels(items, names, label_width), set(segment.rule_items)
     counts = [segment.item_counts[item] for item in items]
     supports = [count / max(1, segment.basket_count) for count in counts]
     bars = {
@@ -99,7 +104,7 @@ def _build_bar_chart(segment: ReportSegment, items: list[int], names: ItemNames)
         "x": supports,
         "customdata": [names[item] for item in items],
         # A name starts inside its bar, where it can use the whole width of the chart.
-        "text": [_wrap_name(names[item], _BAR_LABEL_WIDTH, max_lines=1) for item in items],
+        "text": [labels[item] for item in items],
         "textposition": "inside",
         "insidetextanchor": "start",
         "constraintext": "none",
@@ -108,10 +113,11 @@ def _build_bar_chart(segment: ReportSegment, items: list[int], names: ItemNames)
         "hovertext": [
             f"{_wrap_name(names[item], _HOVER_WIDTH)}<br>"
             f"{format_count(count, 'basket')}, {format_number('support', support)}"
+            f"{'' if item in rule_items else '<br>No rules'}"
             for item, count, support in zip(items, counts, supports, strict=True)
         ],
         "hoverinfo": "text",
-        "marker": {"color": _BAR_COLOR},
+        "marker": {"color": [_BAR_COLOR if item in rule_items else _NO_RULES_BAR_COLOR for item in items]},
     }
     return _build_chart(
         bars,
@@ -161,7 +167,7 @@ def _build_scatter_chart(rules: Rules, names: ItemNames) -> Chart:
     )
 
 
-def _build_network_chart(rules: Rules, names: ItemNames) -> Chart:
+def _build_network_chart(rules: Rules, names: ItemNames, label_width: int) -> Chart:
     """Link antecedent items to rules, and rules to consequent items. Plotly lays out the linked nodes."""
     item_nodes: dict[tuple[str, int], int] = {}
     links = []
@@ -174,9 +180,9 @@ def _build_network_chart(rules: Rules, names: ItemNames) -> Chart:
     nodes = [
         (rule.texts["lift"], _RULE_COLOR, [index, _describe_measures(rule)]) for index, rule in rules.items()
     ]
+    labels = _build_labels((item for _, item in item_nodes), names, label_width)
     for side, item in item_nodes:
-        label = _wrap_name(names[item], _NODE_LABEL_WIDTH, max_lines=3)
-        nodes.append((label, _NODE_COLORS[side], [names[item], _wrap_name(names[item], _HOVER_WIDTH)]))
+        nodes.append((labels[item], _NODE_COLORS[side], [names[item], _wrap_name(names[item], _HOVER_WIDTH)]))
     network = {
         "type": "sankey",
         "arrangement": "fixed",
@@ -219,7 +225,25 @@ def _list_names(items: Iterable[int], names: ItemNames) -> str:
     return "<br>+ ".join(_wrap_name(names[item], _HOVER_WIDTH) for item in items)
 
 
+def _build_labels(items: Iterable[int], names: ItemNames, width: int) -> dict[int, str]:
+    """Wrap each item's name. A very long one loses its middle, unless that makes it equal to another."""
+    labels = {item: _elide_middle(names[item]) for item in items}
+    label_counts = Counter(labels.values())
+    return {
+        item: _wrap_name(label if label_counts[label] == 1 else names[item], width)
+        for item, label in labels.items()
+    }
+
+
+def _elide_middle(name: str) -> str:
+    kept_length = _MAX_LABEL_LENGTH // 2 - 1
+    return name if len(name) <= _MAX_LABEL_LENGTH else f"{name[:kept_length]}…{name[-kept_length:]}"
+
+
 @lru_cache(maxsize=1 << 14)
-def _wrap_name(name: str, width: int, max_lines: int | None = None) -> str:
-    lines = textwrap.wrap(name, width, max_lines=max_lines, placeholder="…")
+def _wrap_name(name: str, width: int) -> str:
+    """Wrap between words. Only a word longer than both `width` and _MAX_WORD_LENGTH is split."""
+    lines = []
+    for line in textwrap.wrap(name, width, break_long_words=False):
+        lines += textwrap.wrap(line, width) if len(line) > max(width, _MAX_WORD_LENGTH) else [line]
     return "<br>".join(html.escape(line, quote=False) for line in lines)

@@ -7,12 +7,14 @@ const readState = () => Object.fromEntries(new URLSearchParams(location.hash.sli
 let view = {};
 let drawnFilterKey, chartTimer;
 const TYPING_DEBOUNCE_MS = 200;
+// The state of each history entry that has been drawn. That of a newly opened link is null.
+const VISITED = "visited";
 
 /** Apply `changes` to the state. An empty value removes its key. */
 function updateState(changes, { addsHistoryEntry = true, isTyping = false } = {}) {
   const entries = Object.entries({ ...readState(), ...changes }).filter(([, value]) => value !== "");
   const url = Object.assign(new URL(location.href), { hash: new URLSearchParams(entries) });
-  history[addsHistoryEntry ? "pushState" : "replaceState"](null, "", url);
+  history[addsHistoryEntry ? "pushState" : "replaceState"](VISITED, "", url);
   drawPage({ isTyping });
 }
 
@@ -31,6 +33,7 @@ function drawPage({ isTyping = false } = {}) {
   const previousView = view;
   view = deriveView(readState());
   drawSegment(view.segment);
+  drawWarnings(view);
   drawTable(view);
   if (view.filterKey !== previousView.filterKey) drawFilters(view);
   // Thousands of points take longer to draw than the interval between keystrokes.
@@ -56,6 +59,18 @@ function drawSegment(segment) {
   for (const element of document.querySelectorAll(".needs-rules")) element.hidden = !segment.ruleCount;
 }
 
+/** Name each value of the state that cannot be applied. */
+function drawWarnings({ state, segment }) {
+  const warnings = Object.keys(THRESHOLD_SCALES)
+    .filter((key) => Number.isNaN(parseThreshold(key, state[key])))
+    .map((key) => `The minimum “${state[key]}” is ignored: it is not a ${key === "count" ? "whole " : ""}number.`);
+  getElement("invalid-filters").textContent = warnings.join(" ");
+  getElement("unknown-segment").textContent =
+    state.segment && state.segment !== segment.name
+      ? `This report has no segment “${state.segment}”. It shows ${segment.name ? `“${segment.name}”` : "all baskets"}.`
+      : "";
+}
+
 function drawFilters({ state, segment, rules }) {
   for (const [key, placeholder] of [["item", "Any"], ["exclude", "None"]]) {
     // A filter stays in force in a segment that lacks its item.
@@ -76,11 +91,13 @@ function drawFilters({ state, segment, rules }) {
     (isFiltered ? `${formatInteger(rules.length)} of ${ruleCount}` : ruleCount) +
     (state.item ? `, with “${state.item}”` : "") +
     (omittedCount ? ` (${formatInteger(omittedCount)} more are left out)` : "");
-  getElement("clear").disabled = !isFiltered;
+  getElement("clear").ariaDisabled = !isFiltered;
   getElement("download").disabled = !rules.length;
   getElement("items-caption").textContent = !segment.ruleCount
     ? "The share of baskets with each."
-    : `${isFiltered ? "Of those in the matching rules. " : ""}Click one to filter by it.`;
+    : isFiltered
+      ? "Of those in the matching rules. Click one to filter by it."
+      : "Click one to filter by it. Grey bars have no rules.";
 
   // Omitted rules can match only if their items do.
   const mayMatchOmitted = omittedCount > 0 && buildItemFilter(state)(segment.ruleItems);
@@ -91,12 +108,23 @@ function drawFilters({ state, segment, rules }) {
 }
 
 function filterByItem(name) {
-  if (view.segment.ruleCount) updateState({ item: name === view.state.item ? "" : name, rule: "" });
+  updateState({ item: name === view.state.item ? "" : name, rule: "" });
 }
 
 function revealRule(ruleIndex) {
   updateState({ rule: ruleIndex });
-  scrollToSelectedRow("center");
+  focusSelectedRow("center");
+}
+
+/** Draw the state of the URL. A new link scrolls to its rule; after Back or reload, the browser restores the scroll. */
+function openUrl() {
+  drawPage();
+  const isRuleSelected = view.state.rule && view.state.rule === getSelectedRow()?.dataset.rule;
+  // The notice about an unknown segment is at the top.
+  if (history.state !== VISITED && isRuleSelected && !getElement("unknown-segment").textContent) {
+    focusSelectedRow("center");
+  }
+  history.replaceState(VISITED, "");
 }
 
 function selectRow(rowIndex) {
@@ -105,18 +133,27 @@ function selectRow(rowIndex) {
   scrollToSelectedRow();
 }
 
-function downloadCsv() {
-  const file = new Blob([formatCsv(view.segment, view.sortedRules)], { type: "text/csv" });
+function downloadCsv(event) {
+  event.preventDefault();
+  const rules = view.sortedRules.slice(0, getElement("top").valueAsNumber || Infinity);
+  const suffix = rules.length < view.sortedRules.length ? `top ${rules.length}` : "";
+  const stem = `rules ${view.segment.name.slice(0, 60)} ${suffix}`.match(/[\p{L}\p{M}\p{N}]+/gu).join("-");
+  const file = new Blob([formatCsv(view.segment, rules)], { type: "text/csv" });
   const href = URL.createObjectURL(file);
-  Object.assign(createElement("a"), { href, download: "rules.csv" }).click();
+  Object.assign(createElement("a"), { href, download: `${stem}.csv` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
+/** These buttons disable themselves with aria-disabled, because a `disabled` button loses the focus. */
+function handleClick(id, handler) {
+  getElement(id).onclick = () => getElement(id).ariaDisabled === "true" || handler();
+}
+
 getElement("segment").onchange = ({ target }) => updateState({ segment: report.segments[target.value].name, rule: "" });
-getElement("clear").onclick = () => updateState(Object.fromEntries([...FILTER_KEYS, "rule"].map((key) => [key, ""])));
-getElement("download").onclick = downloadCsv;
-getElement("previous").onclick = () => selectRow(getPageStart(view.selectedIndex) - ROWS_PER_PAGE);
-getElement("next").onclick = () => selectRow(getPageStart(view.selectedIndex) + ROWS_PER_PAGE);
+getElement("toolbar").onsubmit = downloadCsv;
+handleClick("clear", () => updateState(Object.fromEntries([...FILTER_KEYS, "rule"].map((key) => [key, ""]))));
+handleClick("previous", () => selectRow(getPageStart(view.selectedIndex) - ROWS_PER_PAGE));
+handleClick("next", () => selectRow(getPageStart(view.selectedIndex) + ROWS_PER_PAGE));
 filterForm.onsubmit = (event) => event.preventDefault();
 filterForm.oninput = ({ target: field }) => {
   const value = field.type === "checkbox" && !field.checked ? "" : field.value;
@@ -140,7 +177,7 @@ tableBody.onclick = ({ target }) => {
   updateState({ rule: row.dataset.rule }, { addsHistoryEntry: false });
   // Moving the explanation must not move the row from under the pointer.
   scrollBy(0, getSelectedRow().getBoundingClientRect().top - top);
-  scrollToSelectedRow();
+  focusSelectedRow();
 };
 tableBody.onkeydown = (event) => {
   const steps = { ArrowUp: -1, ArrowDown: 1, ArrowLeft: -ROWS_PER_PAGE, ArrowRight: ROWS_PER_PAGE };
@@ -149,10 +186,14 @@ tableBody.onkeydown = (event) => {
   event.preventDefault();
   selectRow(view.selectedIndex + step);
 };
-addEventListener("hashchange", () => drawPage());
+// The sticky elements below the toolbar need its height, which grows with the count line.
+new ResizeObserver(([{ target }]) => {
+  document.documentElement.style.setProperty("--toolbar-height", `${target.offsetHeight}px`);
+}).observe(getElement("toolbar"));
+addEventListener("hashchange", openUrl);
 // After Back, a browser restores form fields to values that the state may no longer have.
 addEventListener("pageshow", () => {
   drawSegment(view.segment);
   drawFilters(view);
 });
-drawPage();
+openUrl();

@@ -34,7 +34,9 @@ def render_report(data: ResultData, options: RuleOptions) -> str:
     )
     return environment.render_template(
         "report.html",
-        file_names=[path.name for path in data.input_files if path.is_file()],
+        file_names=[
+            path.name for path in data.input_files if path.is_file() and path not in data.product_files
+        ],
         input_options=vars(data.input_options),
         constraints=vars(data.constraints),
         statistics=vars(data.statistics),
@@ -51,6 +53,7 @@ def render_report(data: ResultData, options: RuleOptions) -> str:
 def _serialize_report(data: ResultData, report: ReportData) -> str:
     content = {
         "segmentHeader": ", ".join(data.input_options.by),
+        "valueName": " \N{MULTIPLICATION SIGN} ".join(data.input_options.value),
         "measures": report.measures,
         "maxBars": MAX_BARS,
         "maxNetworkRules": MAX_NETWORK_RULES,

@@ -50,16 +50,24 @@ function reachesThreshold(rule, key, threshold) {
   return rule.measures[key] * THRESHOLD_SCALES[key] >= threshold || displayedValue >= threshold;
 }
 
+/** Return NaN if `text` is not a number. A comma is a decimal separator, except as in 1,234.50 or a count. */
+function parseThreshold(key, text = "") {
+  if (key === "count") return /^(\d+(,\d{3})*)?$/.test(text.trim()) ? Number(text.replaceAll(",", "")) : NaN;
+  return Number(text.replace(/,(?=\d{3}[,.])|%\s*$/g, "").replace(",", "."));
+}
+
 function filterRules(rules, state) {
   const matchesItems = buildItemFilter(state);
   const side = SIDES.includes(state.side) ? state.side : "items";
-  const thresholdKeys = Object.keys(THRESHOLD_SCALES).filter((key) => Number(state[key]));
+  const thresholds = Object.keys(THRESHOLD_SCALES)
+    .map((key) => [key, parseThreshold(key, state[key])])
+    .filter(([, threshold]) => threshold);
   return rules.filter(
     (rule) =>
       matchesItems(rule[side]) &&
       !rule.items.some(({ name }) => name === state.exclude) &&
       (!state.single || rule.consequent.length === 1) &&
-      thresholdKeys.every((key) => reachesThreshold(rule, key, Number(state[key]))),
+      thresholds.every(([key, threshold]) => reachesThreshold(rule, key, threshold)),
   );
 }
 

@@ -21,7 +21,16 @@ function explainRule({ antecedent, consequent, measures, texts }, segment) {
   return (
     `Of the baskets with ${formatNames(antecedent)}, ${texts.confidence} also have ${formatNames(consequent)}, ` +
     `against ${texts.consequent_support} of all baskets: ${texts.lift} times as often. ` +
-    `That is based on ${texts.count} of ${formatCount(segment.basketCount, "basket")}.`
+    `That is based on ${texts.count} of ${formatCount(segment.basketCount, "basket")}.` +
+    explainValue(consequent, texts)
+  );
+}
+
+function explainValue(consequent, { matched_value: matchedValue, incremental_value: incrementalValue }) {
+  if (!matchedValue || matchedValue === "n/a") return "";
+  return (
+    ` In those, the total ${report.valueName} of ${formatNames(consequent)} is ${matchedValue}, which is ` +
+    `${incrementalValue.replace("-", "")} ${incrementalValue.startsWith("-") ? "less" : "more"} than chance gives.`
   );
 }
 
@@ -51,8 +60,8 @@ function drawTable({ segment, sortedRules, selectedIndex, order }) {
   if (hadFocus) selectedRow.focus({ preventScroll: true });
   const range = `${formatInteger(start + 1)}–${formatInteger(start + rows.length)}`;
   getElement("status").textContent = `${range} of ${formatCount(sortedRules.length, "rule")}`;
-  getElement("previous").disabled = start === 0;
-  getElement("next").disabled = start + ROWS_PER_PAGE >= sortedRules.length;
+  getElement("previous").ariaDisabled = start === 0;
+  getElement("next").ariaDisabled = start + ROWS_PER_PAGE >= sortedRules.length;
   for (const cell of headerCells) {
     cell.ariaSort = cell.dataset.key !== order.key ? null : order.isAscending ? "ascending" : "descending";
   }
@@ -68,6 +77,10 @@ function scrollToSelectedRow(block = "nearest") {
   if (!row) return;
   row.style.scrollMarginTop = `${getElement("toolbar").offsetHeight + headerCells[0].parentNode.offsetHeight}px`;
   row.style.scrollMarginBottom = `${getElement("explanation").offsetHeight}px`;
-  row.focus({ preventScroll: true });
   row.scrollIntoView({ block });
+}
+
+function focusSelectedRow(block) {
+  getSelectedRow().focus({ preventScroll: true });
+  scrollToSelectedRow(block);
 }
