@@ -5,9 +5,10 @@
 --
 --     FROM frequent_itemsets('sales', 'order_id', 'product', min_support := 0.01);
 --     FROM association_rules('sales', 'order_id', 'product', min_support := 0.01, min_confidence := 0.5);
+--     FROM recommend_items('rules', 'carts', 'cart_id', 'product', n := 3);
 --
 -- Input:  the name of a table, a view or a Parquet file, with one row for each item of a basket
--- Output: those two macros, and the toivonen_ macros that they call
+-- Output: those three macros, and the toivonen_ macros that they call
 
 {{ create_macro }} toivonen_is_text(value) AS typeof(value) = 'VARCHAR' OR starts_with(typeof(value), 'ENUM');
 
@@ -36,20 +37,24 @@
 {{ create_macro }} toivonen_count_subsets(n, k) AS
     floor(exp(least(lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1), 100)));
 
+-- Output: (basket_id, basket_bytes, raw_value, raw_bytes), for each row of the source that has a basket id
+{{ create_macro }} toivonen_source_rows(source, basket_column, item_column) AS TABLE
+SELECT basket_id, toivonen_encode(basket_id) AS basket_bytes,
+       raw_value, toivonen_encode(raw_value) AS raw_bytes
+FROM (
+    SELECT toivonen_normalize(raw_basket_id) AS basket_id, raw_value
+    FROM (
+        SELECT COLUMNS([basket_column]), COLUMNS([item_column]) FROM query_table(source)
+    ) AS selected_columns(raw_basket_id, raw_value)
+)
+WHERE basket_id IS NOT NULL;
+
 -- Output: (items, item_ranks, count, basket_count). item_ranks is the position of each item in sorted order.
 {{ create_macro }} toivonen_itemsets(
     source, basket_column, item_column, min_support, min_count, max_length, max_itemsets
 ) AS TABLE
 WITH RECURSIVE source_rows AS MATERIALIZED (
-    SELECT basket_id, toivonen_encode(basket_id) AS basket_bytes,
-           raw_value, toivonen_encode(raw_value) AS raw_bytes
-    FROM (
-        SELECT toivonen_normalize(raw_basket_id) AS basket_id, raw_value
-        FROM (
-            SELECT COLUMNS([basket_column]), COLUMNS([item_column]) FROM query_table(source)
-        ) AS selected_columns(raw_basket_id, raw_value)
-    )
-    WHERE basket_id IS NOT NULL
+    FROM toivonen_source_rows(source, basket_column, item_column)
 ),
 threshold AS MATERIALIZED (
     SELECT count(*) AS basket_count, toivonen_to_double(min_support) AS support,
@@ -244,3 +249,101 @@ SELECT antecedent, consequent,
 FROM rules
 WHERE lift >= coalesce(toivonen_to_double(min_lift), 0)
 ORDER BY confidence DESC, lift DESC, count DESC, antecedent_index, consequent_index;
+
+-- The rules of the table `rules` that have one item as their consequent.
+-- Output: (rule, rule_rank, segment_hashes). rule is the whole row, and the best has rule_rank 1.
+--         segment_hashes identifies the values of the `by` columns, which are those before antecedent.
+{{ create_macro }} toivonen_ranked_rules(rules, sort_by) AS TABLE
+SELECT rule, column_hashes[:list_position(struct_keys(rule), 'antecedent') - 1] AS segment_hashes,
+       row_number() OVER (
+           ORDER BY if(sort_by IN ('p_value', 'p_adjusted'), -sort_value, sort_value) DESC NULLS LAST,
+                    rule.confidence DESC, rule.lift DESC, rule.count DESC, len(rule.antecedent),
+                    [toivonen_encode(member) FOR member IN rule.antecedent], rule.antecedent,
+                    toivonen_encode(rule.consequent[1]), rule.consequent
+       ) AS rule_rank
+FROM (
+    SELECT toivonen_rule, COLUMNS([sort_by]), list_value(UNPACK(hash(COLUMNS(*))))
+    FROM query_table(rules) AS toivonen_rule
+    WHERE len(consequent) = 1
+) AS selected_columns(rule, sort_value, column_hashes);
+
+-- The n best items that each basket lacks, each with the best rule whose antecedent the basket contains.
+-- Output: (basket, rank, item, antecedent, count, support, confidence, lift, ...), by basket and rank
+{{ create_macro }} recommend_items(rules, source, basket, item, n := 5, sort_by := 'confidence') AS TABLE
+-- A CTE hides a table of its name from the later CTEs, so this one has a prefix.
+WITH toivonen_rules AS MATERIALIZED (
+    FROM toivonen_ranked_rules(rules, sort_by)
+),
+source_rows AS MATERIALIZED (
+    FROM toivonen_source_rows(source, basket, item)
+),
+checks AS (
+    SELECT CASE WHEN n IS NULL OR n < 1
+                THEN error('n must be at least 1, got ' || coalesce(n::VARCHAR, 'NULL') || '.')
+                WHEN count(DISTINCT segment_hashes) > 1
+                THEN error(rules || ' has the rules of several segments: the columns before antecedent '
+                           || 'vary. Pass a view of the rules of one segment.')
+           END AS failure
+    FROM toivonen_rules
+),
+-- Position 1 is the consequent.
+rule_members AS MATERIALIZED (
+    SELECT rule_rank, position, member, toivonen_encode(member) AS member_bytes,
+           dense_rank() OVER (ORDER BY member_bytes, member) AS item_id
+    FROM (
+        SELECT rule_rank, unnest(rule.consequent || rule.antecedent) AS member,
+               unnest(range(1, len(rule.antecedent) + 2)) AS position
+        FROM toivonen_rules
+    )
+),
+item_dictionary AS (
+    SELECT raw_value, raw_bytes, item_id
+    FROM (
+        SELECT *, toivonen_normalize(raw_value) AS value
+        FROM (SELECT DISTINCT raw_value, raw_bytes FROM source_rows)
+    )
+    JOIN (SELECT DISTINCT member, member_bytes, item_id FROM rule_members) ON member = value
+    -- A number has no bytes to compare, and matches its text.
+    WHERE member_bytes = toivonen_encode(value) OR NOT (toivonen_is_text(member) AND toivonen_is_text(value))
+),
+encoded_baskets AS MATERIALIZED (
+    SELECT row_number() OVER (ORDER BY basket_bytes, basket_id) AS basket_index, basket_id,
+           list_distinct(list(item_id)) AS item_ids
+    FROM source_rows JOIN item_dictionary USING (raw_value, raw_bytes)
+    GROUP BY basket_id, basket_bytes
+),
+basket_items AS MATERIALIZED (
+    SELECT basket_index, item_ids, unnest(item_ids) AS item_id FROM encoded_baskets
+),
+encoded_rules AS (
+    SELECT rule_rank, any_value(item_id) FILTER (position = 1) AS consequent_id,
+           list_sort(list(item_id) FILTER (position > 1)) AS antecedent_ids,
+           arg_min(item_id, (coalesce(basket_count, 0), item_id)) FILTER (position > 1) AS rarest_item_id
+    FROM rule_members
+    LEFT JOIN (SELECT item_id, count(*) AS basket_count FROM basket_items GROUP BY item_id) USING (item_id)
+    GROUP BY rule_rank
+),
+antecedents AS (
+    SELECT antecedent_ids, rarest_item_id, list(consequent_id) AS consequent_ids, list(rule_rank) AS rule_ranks
+    FROM encoded_rules
+    GROUP BY antecedent_ids, rarest_item_id
+),
+-- An antecedent is compared only with the baskets that contain its least frequent item.
+matching_rules AS (
+    SELECT basket_index, unnest(consequent_ids) AS item_id, unnest(rule_ranks) AS rule_rank
+    FROM basket_items JOIN antecedents ON rarest_item_id = item_id
+    WHERE list_has_all(item_ids, antecedent_ids)
+),
+best_rules AS (
+    SELECT basket_index, rule_rank, row_number() OVER (PARTITION BY basket_index ORDER BY rule_rank) AS rank
+    FROM (SELECT basket_index, item_id, min(rule_rank) AS rule_rank FROM matching_rules GROUP BY ALL)
+    ANTI JOIN basket_items USING (basket_index, item_id)
+    QUALIFY rank <= n
+)
+SELECT basket_id AS basket, best_rules.rank, rule.consequent[1] AS item, rule.* EXCLUDE (consequent)
+FROM checks
+LEFT JOIN best_rules ON failure IS NULL
+LEFT JOIN encoded_baskets USING (basket_index)
+LEFT JOIN toivonen_rules USING (rule_rank)
+WHERE failure IS NOT NULL OR best_rules.rank IS NOT NULL
+ORDER BY basket_index, best_rules.rank;

@@ -283,6 +283,29 @@ def test_into_replaces_tables_only_on_request(saved_path, tmp_path):
         assert len(connection.table("x_rules")) == 5
 
 
+@pytest.mark.parametrize(
+    "source", [["--given", "sandwich"], [SALES], ["sales"]], ids=["given", "file", "table"]
+)
+def test_recommend_writes_labelled_table_and_replaces_it_on_request(source, tmp_path):
+    result = mine(**SALES_OPTIONS, min_support=0.02)
+    result.save(saved_path := tmp_path / "saved.duckdb")
+    with duckdb.connect(database := tmp_path / "shop.duckdb") as connection:
+        connection.execute(f"CREATE TABLE sales AS FROM '{SALES}'; CREATE TABLE x_rules AS SELECT 1")
+    arguments = ["recommend", saved_path, *source, "--database", database, "--into", "x"]
+    run_cli(*arguments, "--n", 2)
+    assert "x_recommendations exists" in run_cli(*arguments, exit_status=1).stderr
+    expected = fetch_rows(*arguments, "--n", 1, "--replace")
+    with duckdb.connect(database) as connection:
+        assert to_rows(connection.table("x_recommendations").to_arrow_table()) == expected
+        assert connection.table("x_rules").fetchall() == [(1,)]
+    assert "label" in expected[0]
+
+
+@pytest.mark.parametrize("flag", ["--where", "--basket", "--by", "--sheet", "--database"])
+def test_recommend_for_given_items_rejects_source_option(saved_path, flag):
+    assert flag in run_cli("recommend", saved_path, "--given", "milk", flag, "x", exit_status=1).stderr
+
+
 def test_html_output_falls_back_past_max_rules_and_is_replaced_on_request(result, saved_path, tmp_path):
     arguments = ["rules", saved_path, "--max-rules", len(result.rules(max_consequent=1))]
     assert "--max-rules" in run_cli(*arguments, exit_status=1).stderr

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sysconfig
+from operator import itemgetter
 
 import duckdb
 import oracle
@@ -107,6 +108,12 @@ def test_ids_and_items_compare_as_in_python(column_type, values, default_collati
         actual = connection.sql(f"FROM {macro}('sales', 'id', 'item', min_count := 1)").to_arrow_table()
         assert actual.to_pylist() == expected.to_pylist() != []
 
+    connection.execute("CREATE TABLE rules AS FROM association_rules('sales', 'id', 'item', min_count := 1)")
+    connection.execute("CREATE TABLE carts AS SELECT item AS id, item FROM sales")
+    expected = result.recommend_all("carts", connection=connection).rename_columns({"id": "basket"})
+    actual = connection.sql("FROM recommend_items('rules', 'carts', 'id', 'item')").to_arrow_table()
+    assert sorted(actual.to_pylist(), key=str) == sorted(expected.to_pylist(), key=str) != []
+
 
 @pytest.mark.parametrize(
     ("macro", "item_count", "arguments", "message"),
@@ -143,6 +150,65 @@ def test_lateral_subquery_mines_each_segment(connection, macro):
     result = mine(sales, basket="basket", item="item", by="store", min_support=0.5)
     expected = result.itemsets if macro == "frequent_itemsets" else result.rules()
     assert sorted(actual.to_pylist(), key=str) == sorted(expected.to_pylist(), key=str)
+
+
+@settings(max_examples=10)
+@given(
+    strategies.baskets,
+    strategies.baskets,
+    st.integers(1, 4),
+    st.sampled_from(["confidence", "lift", "p_value"]),
+)
+def test_recommendations_match_python(connection, baskets, new_baskets, n, sort_by):
+    result, carts = mine(baskets, min_count=2), build_long_table([*new_baskets, ["a", "z"]])
+    result.to_tables(connection, "found", replace=True, p_values=True)
+    connection.register("carts", carts)
+    query = (
+        f"FROM recommend_items('found_rules', 'carts', 'basket', 'item', n := {n}, sort_by := '{sort_by}')"
+    )
+    expected = result.recommend_all(carts, n, basket="basket", item="item", sort_by=sort_by, p_values=True)
+    actual = connection.sql(query).to_arrow_table()
+    assert actual.column_names == expected.column_names
+    assert actual.to_pylist() == sorted(expected.to_pylist(), key=itemgetter("basket"))
+
+
+@pytest.mark.parametrize(
+    ("mined_type", "cart_type"), [("INTEGER", "VARCHAR"), ("VARCHAR", "INTEGER"), ("INTEGER", "DOUBLE")]
+)
+def test_recommendations_match_items_of_another_type(connection, mined_type, cart_type):
+    rows = connection.sql(f"""
+        WITH mined AS (SELECT 1 AS id, unnest([7, 8])::{mined_type} AS sku),
+             rules AS (FROM association_rules('mined', 'id', 'sku', min_count := 1)),
+             source_rows AS (SELECT 2 AS id, 7::{cart_type} AS sku)
+        SELECT basket, item::INTEGER FROM recommend_items('rules', 'source_rows', 'id', 'sku')""")
+    assert rows.fetchall() == [(2, 8)]
+
+
+def test_recommendations_require_rules_of_one_segment(connection):
+    sales = build_long_table(parse_baskets("pq pr"), store=[1, 2])
+    result = mine(sales, basket="basket", item="item", by="store", min_count=1)
+    result.to_tables(connection, "segmented")
+    connection.register("carts", build_long_table(parse_baskets("p p"), store=[2, 1]))
+    with pytest.raises(duckdb.Error, match="segmented_rules has the rules of several segments"):
+        connection.sql("FROM recommend_items('segmented_rules', 'carts', 'basket', 'item')").fetchall()
+    rows = connection.sql("""
+        SELECT basket, item FROM (SELECT DISTINCT store FROM carts) AS stores, LATERAL (
+            WITH store_rules AS (FROM segmented_rules WHERE store = stores.store),
+                 store_carts AS (FROM carts WHERE store = stores.store)
+            FROM recommend_items('store_rules', 'store_carts', 'basket', 'item')
+        ) ORDER BY basket""")
+    assert rows.fetchall() == [(0, "r"), (1, "q")]
+
+
+@pytest.mark.parametrize(
+    ("argument", "message"),
+    [("n := 0", "n must be .* got 0"), ("n := NULL", "got NULL"), ("sort_by := 'lfit'", '"lfit"')],
+)
+def test_recommendation_error_names_argument(connection, argument, message):
+    connection.register("rules", mine(parse_baskets("pq"), min_count=1).rules())
+    connection.register("carts", build_long_table(parse_baskets("p")))
+    with pytest.raises(duckdb.Error, match=message):
+        connection.sql(f"FROM recommend_items('rules', 'carts', 'basket', 'item', {argument})").fetchall()
 
 
 def test_install_macros_requires_connection():

@@ -249,6 +249,12 @@ def test_invalid_option_is_named(result, options):
         result.recommend(["p"], **options)
 
 
+@pytest.mark.parametrize("method", ["recommend", "recommend_all", "evaluate_recommendations"])
+def test_max_consequent_is_rejected(result, method):
+    with pytest.raises(OptionError, match="no option `max_consequent`"):
+        getattr(result, method)(["p"], max_consequent=2)
+
+
 @pytest.mark.parametrize("options", [{}, {"exclude": [1], "fallback": "popular"}], ids=str)
 def test_evaluation_matches_oracle_over_all_hidden_items(options):
     baskets = generate_baskets(4, 200, 12, 2)

@@ -104,13 +104,12 @@ class SamplingKeywords(TypedDict, total=False):
     on_miss: str
 
 
-class RuleFilterKeywords(TypedDict, total=False):
-    """The options of `Result.rules` after `min_confidence`, which may be positional there."""
+class CommonRuleKeywords(TypedDict, total=False):
+    """The options that apply to rules and to recommendations, whose consequent is always one item."""
 
     min_lift: float | None
     min_improvement: Fraction | None
     max_antecedent: int | None
-    max_consequent: int | None
     antecedent: Items
     consequent: Items
     level: Level | None
@@ -126,11 +125,18 @@ class RuleFilterKeywords(TypedDict, total=False):
     max_rules: int
 
 
+class RuleFilterKeywords(CommonRuleKeywords, total=False):
+    """The options of `Result.rules` after `min_confidence`, which may be positional there."""
+
+    max_consequent: int | None
+
+
 class RuleKeywords(RuleFilterKeywords, total=False):
     min_confidence: Fraction | None
 
 
-class RecommendationKeywords(RuleKeywords, total=False):
+class RecommendationKeywords(CommonRuleKeywords, total=False):
+    min_confidence: Fraction | None
     exclude: Items
     fallback: str | None
 

@@ -9,7 +9,7 @@ from toivonen_sql.errors import OptionError, OutputError, summarize_error
 
 
 def macros(*, temporary: bool = False) -> str:
-    """Return the SQL that defines frequent_itemsets(...) and association_rules(...).
+    """Return the SQL that defines the macros frequent_itemsets, association_rules and recommend_items.
 
     Args:
         temporary: Define them for one connection only, instead of in its database file.
@@ -18,7 +18,7 @@ def macros(*, temporary: bool = False) -> str:
 
 
 def install_macros(connection: duckdb.DuckDBPyConnection, *, temporary: bool = False) -> None:
-    """Define frequent_itemsets(...) and association_rules(...) on a connection.
+    """Define the macros frequent_itemsets, association_rules and recommend_items on a connection.
 
     Args:
         connection: An open DuckDB connection.

@@ -243,7 +243,9 @@ class Result:
                 rules.list_rules(self._data, rule_options)
             )
 
-        table_export.write_tables(connection, prefix, build_tables, replace=replace)
+        table_export.write_tables(
+            connection, prefix, table_export.RESULT_TABLE_SUFFIXES, build_tables, replace=replace
+        )
 
     @describe_parameters()
     def to_html(self, path: PathLike, *, replace: bool = False, **options: Unpack[RuleKeywords]) -> None:

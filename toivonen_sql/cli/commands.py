@@ -284,7 +284,7 @@ def verify(saved: str, sources: Strings, **cli_options: Any) -> bool:
         Result.recommend_all,
         Result.recommend,
         *_WRITE_CALLS,
-        extra=(*_TABLE_OUTPUT, "basket_items"),
+        extra=(*_TABLE_OUTPUT, "into", "basket_items"),
         first=["exclude"],
     )
 )
@@ -297,18 +297,22 @@ def recommend(saved: str, sources: Strings, basket_items: Strings, **cli_options
     Examples:
       toivonen recommend saved.duckdb --given pasta --given basil
       toivonen recommend saved.duckdb carts.parquet --n 3 --output offers.parquet
+      toivonen recommend saved.duckdb carts --database shop.duckdb --into cart
     """
     if bool(basket_items) == bool(sources or cli_options["query"]):
         raise click.UsageError("Give either the items of one basket, with --given, or a SOURCE of baskets.")
     if cli_options["segment"] and not basket_items:
         raise click.UsageError("--segment requires --given. A SOURCE has its segments in the --by columns.")
     arguments = ParsedArguments.parse(sources, cli_options, saved)
+    if basket_items:
+        _reject_source_options(arguments)
     result = arguments.load_result(saved)
     if basket_items:
         options: dict[str, Any] = {**arguments.select_options(Result.recommend), "basket": basket_items}
         table = result.recommend(**options)
     else:
         table = result.recommend_all(arguments.source, **arguments.options)
+    arguments.output.store_recommendations(table, result)
     arguments.output.write_table(table, result, arguments.rule_options)
     print_status(f"{format_count(len(table), 'recommendation')}.")
 
@@ -432,6 +436,17 @@ def macros(temporary: bool) -> None:
       duckdb shop.duckdb "FROM frequent_itemsets('sales', 'order_id', 'product', min_support := 0.01)"
     """
     ParsedArguments.parse((), {}).output.write_text(toivonen_sql.macros(temporary=temporary))
+
+
+def _reject_source_options(arguments: ParsedArguments) -> None:
+    """Raise an OptionError for an option of `recommend` that only says how to read a SOURCE."""
+    # `basket` names a column on the command line, but is the items in Result.recommend.
+    applicable_names = arguments.select_options(Result.recommend).keys() - {"basket"}
+    applicable_names.update(arguments.select_options(toivonen_sql.load))
+    if arguments.output.into:
+        applicable_names.add("database")
+    if names := [name for name in arguments.options if name not in applicable_names]:
+        raise OptionError(f"`{names[0]}` applies to a SOURCE, and --given reads none. Omit it.", names[0])
 
 
 def _format_summary(result: Result) -> str:

@@ -136,7 +136,8 @@ _OPTION_SETTINGS: Mapping[str, Settings] = {
     "save": {"metavar": "FILE", "help": "Save the result, for later use as SOURCE or SAVED."},
     "into": {
         "metavar": "PREFIX",
-        "help": "Write the tables PREFIX_itemsets and PREFIX_rules into --database.",
+        "help": "Write tables into --database: PREFIX_itemsets and PREFIX_rules or, for recommend, "
+        "PREFIX_recommendations.",
     },
     "replace": {
         "is_flag": True,

@@ -16,6 +16,7 @@ from toivonen_sql.errors import summarize_error
 
 _WHOLE_RESULT_SUFFIXES = (".html", ".duckdb")
 _BINARY_FORMATS = ("parquet", "xlsx")
+_RECOMMENDATION_TABLE_SUFFIXES = ("recommendations",)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +54,7 @@ class OutputOptions:
             raise OptionError("--into requires --database, the DuckDB file in which to create the tables.")
         if self.into and Path(str(self.database)).exists():
             with self._connect_database() as connection:
-                export.resolve_table_names(connection, self.into, replace=self.replace)
+                export.resolve_table_names(connection, self.into, self._table_suffixes, replace=self.replace)
 
     @property
     def is_terminal_table(self) -> bool:
@@ -78,6 +79,18 @@ class OutputOptions:
             result.to_html(self.output, replace=self.replace, **rule_options)
         if self.output and self._suffix == ".duckdb":
             result.save(self.output, replace=self.replace)
+
+    def store_recommendations(self, table: pa.Table, result: Result) -> None:
+        """With --into, write `table` into the database, with the labels of `result`."""
+        if self.into:
+            with self._connect_database() as connection:
+                export.write_tables(
+                    connection,
+                    self.into,
+                    self._table_suffixes,
+                    lambda: [result.with_labels(table)],
+                    replace=self.replace,
+                )
 
     def write_table(
         self, table: pa.Table, result: Result | None = None, rule_options: Mapping[str, Any] = frozendict()
@@ -116,6 +129,10 @@ class OutputOptions:
     @property
     def _destination(self) -> str | IO[bytes]:
         return self.output or sys.stdout.buffer
+
+    @property
+    def _table_suffixes(self) -> tuple[str, ...]:
+        return export.RESULT_TABLE_SUFFIXES if self.allows_whole_result else _RECOMMENDATION_TABLE_SUFFIXES
 
     @property
     def _suffix(self) -> str:

@@ -9,10 +9,11 @@ from toivonen_sql.export.destination import InputFiles, collect_input_files, val
 from toivonen_sql.export.file_export import FORMATS, resolve_format, write_table, write_text
 from toivonen_sql.export.formatting import SHOWN_ROWS, show_table
 from toivonen_sql.export.serialization import is_saved_result
-from toivonen_sql.export.table_export import resolve_table_names
+from toivonen_sql.export.table_export import RESULT_TABLE_SUFFIXES, resolve_table_names, write_tables
 
 __all__ = [
     "FORMATS",
+    "RESULT_TABLE_SUFFIXES",
     "SHOWN_ROWS",
     "InputFiles",
     "collect_input_files",
@@ -23,5 +24,6 @@ __all__ = [
     "show_table",
     "validate_destination",
     "write_table",
+    "write_tables",
     "write_text",
 ]

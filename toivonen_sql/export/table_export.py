@@ -1,6 +1,6 @@
 """Writes a result's tables into the caller's database, all or none."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 lazy import csv
 lazy import uuid
@@ -14,7 +14,7 @@ from toivonen_sql.database.user_connection import report_aborted_transaction
 from toivonen_sql.errors import OptionError, OutputError, summarize_error
 from toivonen_sql.options import validate_boolean
 
-_TABLE_SUFFIXES = ("itemsets", "rules")
+RESULT_TABLE_SUFFIXES = ("itemsets", "rules")
 # database.schema.name
 _MAX_NAME_PARTS = 3
 
@@ -22,18 +22,21 @@ _MAX_NAME_PARTS = 3
 def write_tables(
     connection: duckdb.DuckDBPyConnection,
     prefix: str,
-    build_tables: Callable[[], tuple[pa.Table, pa.Table]],
+    suffixes: Sequence[str],
+    build_tables: Callable[[], Sequence[pa.Table]],
     *,
     replace: bool,
 ) -> None:
-    """Write the itemsets and the rules that `build_tables` returns, once their names are known to be free."""
-    table_names = resolve_table_names(connection, prefix, replace=replace)
+    """Write each table that `build_tables` returns as PREFIX_SUFFIX, once the names are known to be free."""
+    table_names = resolve_table_names(connection, prefix, suffixes, replace=replace)
     tables = dict(zip(table_names, build_tables(), strict=True))
     with _translate_database_errors(connection):
         _create_tables(connection, tables)
 
 
-def resolve_table_names(connection: duckdb.DuckDBPyConnection, prefix: str, *, replace: bool) -> list[str]:
+def resolve_table_names(
+    connection: duckdb.DuckDBPyConnection, prefix: str, suffixes: Sequence[str], *, replace: bool
+) -> list[str]:
     """Return the qualified names of the tables for `prefix`, or raise an error if they cannot be created.
 
     Every check precedes the first write, because a failed statement aborts the caller's transaction.
@@ -42,7 +45,7 @@ def resolve_table_names(connection: duckdb.DuckDBPyConnection, prefix: str, *, r
         raise OptionError(f"`connection` must come from duckdb.connect(), got {connection!r}.", "connection")
     validate_boolean("replace", replace)
     *qualifiers, name = _split_prefix(prefix)
-    names = [f"{name}_{suffix}" for suffix in _TABLE_SUFFIXES]
+    names = [f"{name}_{suffix}" for suffix in suffixes]
     with _translate_database_errors(connection):
         schemas = connection.sql(
             render_sql("storage/target_schema"), params={"qualifiers": qualifiers}

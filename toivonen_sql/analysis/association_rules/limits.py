@@ -84,7 +84,9 @@ class RuleLimits:
         """Return the error for `problem`, with the longest antecedents that are certain to be accepted."""
         advice = "Mine with a higher `min_support`, increase `min_confidence` or name a `consequent`."
         if max_antecedent := self._find_safe_max_antecedent():
-            advice += f" `max_consequent`=1 with `max_antecedent`={max_antecedent} is within the limit."
+            # Recommendations have one item as a consequent, and no option `max_consequent`.
+            consequent_limit = "" if self.options.max_consequent == 1 else "`max_consequent`=1 with "
+            advice += f" {consequent_limit}`max_antecedent`={max_antecedent} is within the limit."
         return ExplosionError(
             f"{problem}, too many for `max_rules`={self.options.max_rules:,}. {advice} "
             "To allow more, increase `max_rules`.",
