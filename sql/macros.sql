@@ -324,7 +324,8 @@ encoded_rules AS (
     GROUP BY rule_rank
 ),
 antecedents AS (
-    SELECT antecedent_ids, rarest_item_id, list(consequent_id) AS consequent_ids, list(rule_rank) AS rule_ranks
+    SELECT antecedent_ids, rarest_item_id,
+            list(consequent_id) AS consequent_ids, list(rule_rank) AS rule_ranks
     FROM encoded_rules
     GROUP BY antecedent_ids, rarest_item_id
 ),

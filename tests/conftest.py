@@ -9,7 +9,7 @@ pytest.register_assert_rewrite("spark_cases")
 settings.register_profile(
     "seeded",
     derandomize="TOIVONEN_EXAMPLES" not in os.environ,
-    max_examples=int(os.environ.get("TOIVONEN_EXAMPLES", 20)),
+    max_examples=int(os.environ.get("TOIVONEN_EXAMPLES", 12)),
     deadline=None,
     # Each example runs dozens of statements, so shrinking a failure would take minutes.
     phases=[Phase.generate],

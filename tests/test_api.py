@@ -75,6 +75,8 @@ def test_signature_has_each_field_of_its_record_with_the_same_default(call, reco
         for field in fields(record)
         if field.name not in ("inferred", "is_untyped", "expressions", "attributes")
     }
+    if "recommend" in call.__name__:
+        del expected["max_consequent"]
     assert expected.items() <= get_defaults(call).items()
 
 

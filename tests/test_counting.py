@@ -7,7 +7,7 @@ import oracle
 import pyarrow as pa
 import pytest
 import strategies
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from oracle import generate_baskets, get_itemset_counts
 
@@ -158,7 +158,6 @@ def test_ranges_with_short_and_with_bounded_keys(monkeypatch, key_type):
     assert ("::UINTEGER AS bounded_key" in sql) == (key_type == "uint32")
 
 
-@settings(max_examples=settings().max_examples // 2)
 @given(
     baskets=strategies.baskets,
     min_count=st.integers(1, 4),

@@ -359,7 +359,7 @@ def test_advice_for_explosion_works(dense_result, filters, problem, monkeypatch)
     with pytest.raises(ExplosionError, match=problem) as error:
         dense_result.rules(**filters, max_rules=150)
     advice = {name: int(value) for name, value in re.findall(r"`(\w+)`=(\d+)", str(error.value))}
-    assert advice.keys() == {"max_rules", "max_consequent", "max_antecedent"}
+    assert advice.keys() == {"max_rules", "max_consequent", "max_antecedent"} - filters.keys()
     assert len(dense_result.rules(**filters | advice)) <= 150
 
 

@@ -218,7 +218,8 @@ def test_verify_compares_the_values_of_rules():
     verification = result.verify(repriced)
     assert not verification.exact
     assert verification.revalued.to_pylist() == [{"items": ["q"], "saved_value": 4, "value": 5}]
-    assert verification.problems["problem"].to_pylist() == ["value"]
+    assert sorted(verification.rematched["items"].to_pylist()) == [["p", "q"], ["q"]]
+    assert verification.problems["problem"].to_pylist() == ["value", "matches", "matches"]
     assert result.verify(repriced, value=None).exact
     with pytest.raises(OptionError, match="value=None"):
         result.verify(parse_baskets("pq*2 r"))
