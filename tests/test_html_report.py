@@ -137,11 +137,14 @@ def move_pointer_to(page, locator, *, click=False):
 def tap_at(page, locator, screen_y):
     """Scroll the center of `locator` to `screen_y`, and tap it."""
     x, y = locator.evaluate(
-        """(element, screenY) => {
+        """async (element, screenY) => {
             const getCenter = ({x, y, width, height} = element.getBoundingClientRect()) =>
                 [x + width / 2, y + height / 2];
             scrollBy(0, getCenter()[1] - screenY);
-            return new Promise(resolve => requestAnimationFrame(() => resolve(getCenter())));
+            // The browser hit-tests a tap on the last painted frame, and two quick taps are one gesture.
+            await new Promise(resolve => setTimeout(resolve, 400));
+            await new Promise(resolve => requestAnimationFrame(() => requestAnimationFrame(resolve)));
+            return getCenter();
         }""",
         screen_y,
     )
