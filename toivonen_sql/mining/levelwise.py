@@ -30,7 +30,7 @@ _MIN_JOIN_SIZE_FOR_PROOF_SEARCH = 1_000_000
 # The hash tables of a level must not spill under the default memory limit.
 _BYTES_PER_ITEMSET = 400
 # Counting takes about 100 bytes per candidate, so a larger level is counted in slices.
-_CANDIDATES_PER_SCAN = 1 << 21
+_CANDIDATES_PER_SCAN = 1 << 20
 
 # Takes the itemsets of a level, as (ranks, count), and returns new thresholds for the segments.
 type ThresholdUpdate = Callable[[pa.Table], Sequence[int]]
