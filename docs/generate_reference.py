@@ -45,7 +45,7 @@ class Option(NamedTuple):
 
     @property
     def key(self) -> tuple[str, str]:
-        """Equal for a parameter and its flag, but not for two meanings of one name."""
+        """Equal for a parameter and its flag, but not for two definitions of one name."""
         description = self.description.partition("  [default")[0].removesuffix(" Repeatable.")
         return re.sub(r"[\W_]", "", self.name), re.sub(r"[\W_]", "", description)
 

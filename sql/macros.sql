@@ -318,21 +318,22 @@ basket_items AS MATERIALIZED (
 encoded_rules AS (
     SELECT rule_rank, any_value(item_id) FILTER (position = 1) AS consequent_id,
            list_sort(list(item_id) FILTER (position > 1)) AS antecedent_ids,
-           arg_min(item_id, (coalesce(basket_count, 0), item_id)) FILTER (position > 1) AS rarest_item_id
+           arg_min(item_id, (coalesce(basket_count, 0), item_id)) FILTER (position > 1)
+               AS least_frequent_item_id
     FROM rule_members
     LEFT JOIN (SELECT item_id, count(*) AS basket_count FROM basket_items GROUP BY item_id) USING (item_id)
     GROUP BY rule_rank
 ),
 antecedents AS (
-    SELECT antecedent_ids, rarest_item_id,
+    SELECT antecedent_ids, least_frequent_item_id,
             list(consequent_id) AS consequent_ids, list(rule_rank) AS rule_ranks
     FROM encoded_rules
-    GROUP BY antecedent_ids, rarest_item_id
+    GROUP BY antecedent_ids, least_frequent_item_id
 ),
 -- An antecedent is compared only with the baskets that contain its least frequent item.
 matching_rules AS (
     SELECT basket_index, unnest(consequent_ids) AS item_id, unnest(rule_ranks) AS rule_rank
-    FROM basket_items JOIN antecedents ON rarest_item_id = item_id
+    FROM basket_items JOIN antecedents ON least_frequent_item_id = item_id
     WHERE list_has_all(item_ids, antecedent_ids)
 ),
 best_rules AS (
